@@ -1,0 +1,1 @@
+"""Managed TensorFlow graphs, and the modules that live in them."""

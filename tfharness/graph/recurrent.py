@@ -1,0 +1,91 @@
+"""An LSTM cell, and its unrolling over padded sequences of explicit length."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfharness.errors import ConfigError, check_integer
+from tfharness.graph.checks import label
+from tfharness.graph.compat import Tensor, static_shape, tf, v1
+from tfharness.graph.initializers import fan_in_uniform
+from tfharness.graph.layers import Module, project
+from tfharness.graph.scope import GraphScope
+
+
+class LSTMCell(Module):
+    """One step of an LSTM, with Keras's weight layout. A state is `[batch, 2 * units]`: h, c."""
+
+    def __init__(self, scope: GraphScope, name: str, input_size: int, units: int) -> None:
+        super().__init__(scope, name)
+        self.input_size = check_integer(f"The input size of {name!r}", input_size, 1)
+        self.units = check_integer(f"The size of {name!r}", units, 1)
+        self.state_size = 2 * units
+        rng = scope.stream(name)
+        self.kernel = self._variable("kernel", fan_in_uniform(rng, input_size, 4 * units, 1.0))
+        self.recurrent_kernel = self._variable(
+            "recurrent_kernel", fan_in_uniform(rng, units, 4 * units, 0.5)
+        )
+        # The forget gate starts open, so that gradients reach back from the first update.
+        self.bias = self._variable("bias", np.repeat([0.0, 1.0, 0.0, 0.0], units))
+
+    def __call__(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """The output and the next state."""
+        with self.scope.build():
+            h, c = self.advance(self.project(inputs), *tf.split(state, 2, axis=1))
+            return h, tf.concat([h, c], axis=1)
+
+    def project(self, inputs: Tensor) -> Tensor:
+        """The half of a step that needs no state, so that all steps can share one product."""
+        self._check_input(inputs, self.input_size)
+        return tf.nn.bias_add(project(inputs, self.kernel), self.bias)
+
+    def advance(self, projected: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        gates = projected + tf.matmul(h, self.recurrent_kernel)
+        write, keep, candidate, read = tf.split(gates, 4, axis=1)
+        c = tf.sigmoid(keep) * c + tf.sigmoid(write) * tf.tanh(candidate)
+        return tf.sigmoid(read) * tf.tanh(c), c
+
+
+def seq_lens_placeholder(scope: GraphScope, max_seq_len: int, name: str = "seq_lens") -> Tensor:
+    """One length per sequence. Negative, fractional and too long ones are refused when fed."""
+    bounds = 0, check_integer("max_seq_len", max_seq_len, 1)
+    return scope.placeholder(name, [None], np.int32, bounds=bounds)
+
+
+def unroll(cell: LSTMCell, inputs: Tensor, state: Tensor, seq_lens: Tensor) -> tuple[Tensor, Tensor]:
+    """Run `cell` over `[batch, time, features]`, where the size of `time` is fixed.
+
+    Returns the outputs, which are 0 in the padding, and each sequence's state after its own last
+    step. Whatever the padding holds, even NaN, reaches neither them nor any gradient.
+    """
+    shape = static_shape(inputs)
+    if shape is None or len(shape) != 3 or shape[1] is None:
+        raise ConfigError(
+            f"{label(inputs)} has shape {shape}; unroll needs [batch, time, features] with a "
+            "fixed time. Pad the sequences to one length and feed their seq_lens."
+        )
+    with cell.scope.build():
+        h, c = tf.split(state, 2, axis=1)
+        outputs, states = [], [state]
+        for projected in tf.unstack(cell.project(zero_padding(inputs, seq_lens)), axis=1):
+            h, c = cell.advance(projected, h, c)
+            outputs.append(h)
+            states.append(tf.concat([h, c], axis=1))
+        last = tf.stack([tf.range(tf.shape(inputs)[0]), seq_lens], axis=1)
+        final = tf.gather_nd(tf.stack(states, axis=1), last)
+        return zero_padding(tf.stack(outputs, axis=1), seq_lens), final
+
+
+def zero_padding(padded: Tensor, seq_lens: Tensor) -> Tensor:
+    """`[batch, time, features]` with zeros after each sequence's end."""
+    _, time, features = padded.shape.as_list()
+    rows = tf.reshape(padded, [-1, features])
+    real = tf.reshape(tf.sequence_mask(seq_lens, time), [-1])
+    # v1.where picks rows on every version, and refuses lengths for another batch size.
+    return tf.reshape(v1.where(real, rows, tf.zeros_like(rows)), [-1, time, features])
+
+
+def drop_padding(padded: Tensor, seq_lens: Tensor) -> Tensor:
+    """The real steps of `[batch, time, features]` as `[steps, features]`, in order."""
+    real = tf.sequence_mask(seq_lens, padded.shape.as_list()[1])
+    return tf.gather_nd(padded, v1.where(real))
