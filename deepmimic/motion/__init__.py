@@ -1,0 +1,1 @@
+"""Motion data and its maths. NumPy only: nothing here imports the simulator."""

@@ -1,0 +1,105 @@
+"""Quaternions as `[..., 4]` arrays in Bullet's order, x y z w. All functions broadcast.
+
+No function's result for one row depends on how many rows there are. Training relies on that to
+give the same bits however its characters are split among workers.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
+X, Y, Z = np.eye(3)
+
+_CONJUGATE = np.array([-1.0, -1.0, -1.0, 1.0])
+_NEXT, _PREVIOUS = np.array([1, 2, 0]), np.array([2, 0, 1])
+# The matrix that multiplies by a quaternion from the left: which component, with which sign.
+_LEFT_INDEX = np.array([[3, 2, 1, 0], [2, 3, 0, 1], [1, 0, 3, 2], [0, 1, 2, 3]])
+_LEFT_SIGN = np.array([[1.0, -1, 1, 1], [1, 1, -1, 1], [-1, 1, 1, 1], [-1, -1, -1, 1]])
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The dot product over the last axis, always added up from left to right."""
+    terms = a * b
+    total = terms[..., 0]
+    for index in range(1, terms.shape[-1]):
+        total = total + terms[..., index]
+    return total
+
+
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Several times as fast as `np.cross` on small arrays."""
+    return a.take(_NEXT, -1) * b.take(_PREVIOUS, -1) - a.take(_PREVIOUS, -1) * b.take(_NEXT, -1)
+
+
+def normalize(vector: np.ndarray) -> np.ndarray:
+    """Scale to unit length. A zero vector stays zero."""
+    return vector / np.maximum(np.sqrt(dot(vector, vector)), 1e-300)[..., None]
+
+
+def conjugate(q: np.ndarray) -> np.ndarray:
+    return q * _CONJUGATE
+
+
+def multiply(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The rotation `b` followed by `a`."""
+    return dot(a.take(_LEFT_INDEX, -1) * _LEFT_SIGN, b[..., None, :])
+
+
+def between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The rotation from `a` to `b`, in the frame of `a`."""
+    return multiply(conjugate(a), b)
+
+
+def rotate(q: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    twice = 2.0 * cross(q[..., :3], vector)
+    return vector + q[..., 3:] * twice + cross(q[..., :3], twice)
+
+
+def positive(q: np.ndarray) -> np.ndarray:
+    """The same rotation with w of 0 or more."""
+    return np.where(q[..., 3:] < 0, -q, q)
+
+
+def from_rotation_vector(vector: np.ndarray) -> np.ndarray:
+    angle = np.maximum(np.sqrt(dot(vector, vector)), 1e-30)[..., None]
+    return np.concatenate([vector * (np.sin(angle / 2) / angle), np.cos(angle / 2)], axis=-1)
+
+
+def to_rotation_vector(q: np.ndarray) -> np.ndarray:
+    """Axis times angle, the short way round, so that `q` and `-q` give the same."""
+    q = positive(q)
+    sine = np.maximum(np.sqrt(dot(q[..., :3], q[..., :3])), 1e-30)
+    return q[..., :3] * (2.0 * np.arctan2(sine, q[..., 3].copy()) / sine)[..., None]
+
+
+def about(axis: np.ndarray, angle: np.ndarray | float) -> np.ndarray:
+    """The rotation by `angle` about the unit vector `axis`."""
+    return from_rotation_vector(axis * np.asarray(angle)[..., None])
+
+
+def angle_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    vector = to_rotation_vector(between(a, b))
+    return np.sqrt(dot(vector, vector))
+
+
+def heading(q: np.ndarray) -> np.ndarray:
+    """The angle about y from the world's x axis to the body's, seen from above."""
+    x, y, z, w = q[..., 0], q[..., 1], q[..., 2], q[..., 3]
+    return np.arctan2(2.0 * (w * y - x * z), 1.0 - 2.0 * (y * y + z * z))
+
+
+def from_axes(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The rotation that takes the world's axes to these orthonormal ones."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = (np.moveaxis(axis, -1, 0) for axis in (x, y, z))
+    # Each row is the quaternion times one of its own components; the largest is the most exact.
+    rows = np.array(
+        [
+            [1 + xx - yy - zz, xy + yx, zx + xz, yz - zy],
+            [xy + yx, 1 - xx + yy - zz, yz + zy, zx - xz],
+            [zx + xz, yz + zy, 1 - xx - yy + zz, xy - yx],
+            [yz - zy, zx - xz, xy - yx, 1 + xx + yy + zz],
+        ]
+    )
+    best = np.asarray(np.argmax([rows[i, i] for i in range(4)], axis=0))
+    return normalize(np.moveaxis(np.take_along_axis(rows, best[None, None], 0)[0], 0, -1))

@@ -1,0 +1,1 @@
+"""The simulated humanoid and its imitation task. Nothing here imports TensorFlow."""

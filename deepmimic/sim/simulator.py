@@ -1,0 +1,169 @@
+"""One humanoid on a floor, in a Bullet world of its own, with the physics of pybullet's port."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+
+from deepmimic.files import PYBULLET_DATA
+from deepmimic.motion import kinematics, skeleton
+from deepmimic.motion.kinematics import Links, Pose
+from deepmimic.sim.bullet import MOTORS, load_humanoid, motor_positions, per_motor, pybullet
+from tfharness.errors import EnvError
+from tfharness.quiet import silenced
+
+PHYSICS_HZ = 240
+GRAVITY = 9.8
+FRICTION = 0.9
+SOLVER_ITERATIONS = 10
+#: kd / kp of every motor: the time by which a joint trails a moving target.
+PD_LAG = 0.1
+
+_GAIN_AND_LIMIT = {
+    "chest": (1000.0, 200.0),
+    "neck": (100.0, 50.0),
+    "hip": (500.0, 200.0),
+    "knee": (500.0, 150.0),
+    "ankle": (400.0, 90.0),
+    "shoulder": (400.0, 100.0),
+    "elbow": (300.0, 60.0),
+}
+_KP, _LIMITS = zip(*(_GAIN_AND_LIMIT[skeleton.NAMES[link].split("_")[-1]] for link in MOTORS))
+#: What follows the targets in Bullet's stable PD call: velocities, force limits, kp and kd.
+PD_ARGUMENTS = (
+    per_motor(np.zeros((len(MOTORS), 3))),
+    per_motor(np.outer(_LIMITS, np.ones(3))),
+    list(_KP),
+    [kp * PD_LAG for kp in _KP],
+)
+_ALL_LINKS = list(range(skeleton.LINKS))
+_NO_PUSH = np.zeros(3)
+
+
+class Simulator:
+    """Bullet's contact caches can't be read or written, but they affect the motion. So a reset
+    returns to a pristine world, and a saved state is the last reset plus the commands since."""
+
+    def __init__(self, substeps: int) -> None:
+        self.substeps = substeps
+        with silenced():
+            self.client = pybullet.connect(pybullet.DIRECT)
+        if self.client < 0:
+            raise EnvError("pybullet has no client left. Close the environments you don't need.")
+        self.floor = self._load_floor()
+        self.body = self._load_character()
+        self._pristine = pybullet.saveState(physicsClientId=self.client)
+        self._start: Pose
+        self._targets: list[np.ndarray] = []
+        self._pushes: list[np.ndarray] = []
+
+    def reset(self, pose: Pose) -> None:
+        client = self.client
+        pybullet.restoreState(self._pristine, physicsClientId=client)
+        position, velocity = pose.root_position.tolist(), pose.root_velocity.tolist()
+        rotation, spin = pose.rotations[0].tolist(), pose.spins[0].tolist()
+        pybullet.resetBasePositionAndOrientation(self.body, position, rotation, client)
+        pybullet.resetBaseVelocity(self.body, velocity, spin, client)
+        positions, spins = motor_positions(pose.rotations), pose.spins[MOTORS]
+        pybullet.resetJointStatesMultiDof(
+            self.body, MOTORS, per_motor(positions), per_motor(spins), client
+        )
+        self._start, self._targets, self._pushes = pose, [], []
+
+    def step(self, targets: np.ndarray, push: np.ndarray = _NO_PUSH) -> None:
+        """Drive the motors to `[12, 4]` targets for one action, with a force on the pelvis."""
+        self._targets.append(targets)
+        self._pushes.append(push)
+        client, pushed = self.client, push is not _NO_PUSH and push.any()
+        command = (self.body, MOTORS, pybullet.STABLE_PD_CONTROL, per_motor(targets), *PD_ARGUMENTS)
+        for _ in range(self.substeps):
+            if pushed:
+                pelvis = pybullet.getLinkState(self.body, 0, 0, 1, client)[0]
+                pybullet.applyExternalForce(
+                    self.body, 0, push.tolist(), pelvis, pybullet.WORLD_FRAME, client
+                )
+            pybullet.setJointMotorControlMultiDofArray(*command, physicsClientId=client)
+            pybullet.stepSimulation(client)
+
+    def links_on_floor(self) -> list[int]:
+        contacts = pybullet.getContactPoints(self.body, self.floor, physicsClientId=self.client)
+        return [contact[3] for contact in contacts]
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "start": self._start._asdict(),
+            "targets": np.reshape(self._targets, (-1, len(MOTORS), 4)),
+            "pushes": np.reshape(self._pushes, (-1, 3)),
+            "links": np.concatenate(read_links([self]), axis=-1)[0],
+        }
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self.reset(Pose(**state["start"]))
+        for targets, push in zip(state["targets"], state["pushes"]):
+            self.step(targets, push)
+        if not np.array_equal(self.get_state()["links"], state["links"]):
+            # Another build of Bullet rounds differently and drifts, so jump to the saved pose.
+            self.reset(kinematics.inverse(_split(state["links"])))
+
+    def close(self) -> None:
+        if self.client >= 0:
+            pybullet.disconnect(physicsClientId=self.client)
+            self.client = -1  # Bullet gives the number to the next client
+
+    def _load_floor(self) -> int:
+        client = self.client
+        floor = pybullet.loadURDF(
+            str(PYBULLET_DATA / "plane_implicit.urdf"),
+            baseOrientation=pybullet.getQuaternionFromEuler([-math.pi / 2, 0, 0], client),
+            useMaximalCoordinates=True,
+            flags=pybullet.URDF_IGNORE_VISUAL_SHAPES,
+            physicsClientId=client,
+        )
+        pybullet.changeDynamics(floor, -1, lateralFriction=FRICTION, physicsClientId=client)
+        pybullet.setGravity(0, -GRAVITY, 0, physicsClientId=client)
+        pybullet.setPhysicsEngineParameter(
+            fixedTimeStep=1 / PHYSICS_HZ,
+            numSolverIterations=SOLVER_ITERATIONS,
+            numSubSteps=1,
+            physicsClientId=client,
+        )
+        return floor
+
+    def _load_character(self) -> int:
+        client = self.client
+        body = load_humanoid(
+            client,
+            pybullet.URDF_USE_SELF_COLLISION
+            | pybullet.URDF_USE_SELF_COLLISION_EXCLUDE_ALL_PARENTS
+            | pybullet.URDF_IGNORE_VISUAL_SHAPES,
+        )
+        for link in range(-1, skeleton.LINKS):
+            pybullet.changeDynamics(body, link, lateralFriction=FRICTION, physicsClientId=client)
+        pybullet.changeDynamics(body, -1, linearDamping=0, angularDamping=0, physicsClientId=client)
+        # Joints load with motors that hold them still, which would fight the PD torques.
+        limp = dict(controlMode=pybullet.POSITION_CONTROL, positionGain=0, physicsClientId=client)
+        for link in skeleton.HINGES.tolist():
+            pybullet.setJointMotorControl2(body, link, force=0, **limp)
+        for link in skeleton.BALLS.tolist():
+            pybullet.setJointMotorControlMultiDof(
+                body, link, targetPosition=[0, 0, 0, 1], velocityGain=1, force=[0, 0, 0], **limp
+            )
+        return body
+
+
+def read_links(simulators: Sequence[Simulator]) -> Links:
+    """Every link of every character, from one Bullet call each."""
+    numbers = itertools.chain.from_iterable(
+        link[0] + link[1] + link[6] + link[7]
+        for simulator in simulators
+        for link in pybullet.getLinkStates(simulator.body, _ALL_LINKS, 1, 1, simulator.client)
+    )
+    return _split(np.fromiter(numbers, float).reshape(len(simulators), skeleton.LINKS, 13))
+
+
+def _split(rows: np.ndarray) -> Links:
+    parts = rows[..., :3], rows[..., 3:7], rows[..., 7:10], rows[..., 10:]
+    return Links(*map(np.ascontiguousarray, parts))
