@@ -52,6 +52,9 @@ def open_session(graph: Any, threads: int) -> Any:
         allow_soft_placement=True,
     )
     config.gpu_options.allow_growth = True
+    # Fusing ops for oneDNN costs a small network three times what it saves.
+    rewrites = config.graph_options.rewrite_options
+    rewrites.remapping = rewrites.OFF
     # The first session of a process sizes a thread pool that all later ones share, unless this
     # variable is set at that moment. With it, each gets the threads that it asks for.
     with _session_lock:

@@ -6,6 +6,7 @@ from typing import Any, Callable, Sequence, Union
 
 import numpy as np
 
+from tfharness.config import ACTIVATIONS
 from tfharness.errors import ConfigError, check_integer
 from tfharness.graph import checks
 from tfharness.graph.compat import Tensor, Variable, static_shape, tf
@@ -13,7 +14,6 @@ from tfharness.graph.initializers import fan_in_uniform
 from tfharness.graph.scope import GraphScope
 
 Activation = Union[str, Callable[[Tensor], Tensor], None]
-ACTIVATIONS = ("relu", "tanh", "elu", "sigmoid", "softplus", "leaky_relu")
 
 
 class Module:

@@ -1,0 +1,153 @@
+"""One file of JSON and named arrays, with a format version and a checksum. No pickle.
+
+The layout: `MAGIC`, the version and the header's length (little-endian, 4 and 8 bytes), the JSON
+header, each array's bytes in the header's order, and the SHA-256 of all that.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import struct
+from pathlib import Path
+from typing import Any, BinaryIO, Iterator, Mapping
+
+import numpy as np
+
+from tfharness.errors import CheckpointError
+from tfharness.files import PathLike, atomic_path
+from tfharness.machine import available_bytes
+
+MAGIC = b"TFHARNES"
+FORMAT_VERSION = 1
+MAX_HEADER_BYTES = 64 * 2**20
+LATEST, BEST = "latest.tfh", "best.tfh"
+
+_PREFIX = struct.Struct("<8sIQ")
+_DIGEST_BYTES = 32
+_KINDS = "biufU"
+
+
+def write(path: PathLike, content: Mapping[str, Any]) -> None:
+    """Save nested dicts, lists and tuples of arrays, numbers, strings and None, atomically."""
+    arrays: list[tuple[str, np.ndarray]] = []
+    tree = _encode(content, "", arrays)
+    table = [{"name": name, "dtype": a.dtype.str, "shape": a.shape} for name, a in arrays]
+    header = json.dumps({"content": tree, "arrays": table}).encode()
+    if len(header) > MAX_HEADER_BYTES:
+        raise CheckpointError(f"Can't save {path}: over 64 MB of it is plain values. Use arrays.")
+    digest = hashlib.sha256()
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        prefix = _PREFIX.pack(MAGIC, FORMAT_VERSION, len(header))
+        for chunk in (prefix, header, *(_bytes_of(array) for _, array in arrays)):
+            digest.update(chunk)
+            file.write(chunk)
+        file.write(digest.digest())
+
+
+def read(path: PathLike) -> dict[str, Any]:
+    """What `write` saved. The whole file is verified before anything is returned."""
+    try:
+        with open(path, "rb") as file, parsing(path):
+            return _read(file, path)
+    except OSError as error:
+        raise CheckpointError(f"Can't read {path}: {error.strerror}.") from None
+
+
+def locate(path: PathLike, prefer: str = LATEST) -> Path:
+    """The checkpoint that `path` means: itself, or one in the run folder that it names."""
+    if not Path(path).is_dir():
+        return Path(path)
+    for name in (prefer, LATEST, BEST):
+        if (Path(path) / name).is_file():
+            return Path(path) / name
+    raise CheckpointError(f"{path} is a folder with no {LATEST} or {BEST}. Give a run's folder.")
+
+
+@contextlib.contextmanager
+def parsing(path: PathLike) -> Iterator[None]:
+    """Report content that lacks a part, or has one of the wrong type, as a damaged file."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        cause = f"{type(error).__name__}: {error}"[:200]
+        raise CheckpointError(f"{path} is damaged, or isn't what is needed here ({cause}).") from None
+
+
+def _read(file: BinaryIO, path: PathLike) -> dict[str, Any]:
+    size, prefix = os.fstat(file.fileno()).st_size, file.read(_PREFIX.size)
+    if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
+        raise CheckpointError(f"{path} isn't a tfharness checkpoint.")
+    _, version, header_size = _PREFIX.unpack(prefix.ljust(_PREFIX.size, b"\0"))
+    if version > FORMAT_VERSION:
+        raise CheckpointError(
+            f"{path} has format version {version}, and this tfharness reads up to "
+            f"{FORMAT_VERSION}. Upgrade tfharness."
+        )
+    if header_size > MAX_HEADER_BYTES:
+        raise CheckpointError(f"{path} claims a header larger than the limit of 64 MB.")
+    if size < _PREFIX.size + header_size + _DIGEST_BYTES:
+        raise CheckpointError(f"{path} is truncated. Use another copy.")
+    header_bytes = file.read(header_size)
+    header = json.loads(header_bytes)
+    layouts = [(np.dtype(entry["dtype"]), entry["shape"]) for entry in header["arrays"]]
+    if any(dtype.kind not in _KINDS or min(shape, default=0) < 0 for dtype, shape in layouts):
+        raise ValueError("an array has an impossible dtype or shape")
+    payload = sum(dtype.itemsize * int(np.prod(shape, dtype=object)) for dtype, shape in layouts)
+    expected = _PREFIX.size + header_size + payload + _DIGEST_BYTES
+    if size != expected:
+        problem = "truncated" if size < expected else "oversized"
+        raise CheckpointError(f"{path} is {problem}: it has {size:,} bytes and should have {expected:,}.")
+    if payload > available_bytes():
+        raise CheckpointError(f"{path} holds {payload:,} bytes, more than the free memory.")
+
+    digest = hashlib.sha256(prefix + header_bytes)
+    arrays = [np.empty(shape, dtype) for dtype, shape in layouts]
+    for array in arrays:
+        file.readinto(_bytes_of(array))  # type: ignore[attr-defined]
+        digest.update(_bytes_of(array))
+    if file.read() != digest.digest():
+        raise CheckpointError(f"{path} was altered or damaged: its checksum is wrong.")
+    return dict(_decode(header["content"], arrays))
+
+
+def _bytes_of(array: np.ndarray) -> Any:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def _encode(value: Any, name: str, arrays: list[tuple[str, np.ndarray]]) -> Any:
+    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in _KINDS:
+        arrays.append((name.lstrip("/"), np.asarray(value)))
+        return {"$array" if isinstance(value, np.ndarray) else "$scalar": len(arrays) - 1}
+    if isinstance(value, Mapping):
+        items = {key: _encode(item, f"{name}/{key}", arrays) for key, item in value.items()}
+        if all(isinstance(key, str) and not key.startswith("$") for key in items):
+            return items
+        return {"$dict": [[_encode(key, name, arrays), item] for key, item in items.items()]}
+    if isinstance(value, (list, tuple)):
+        parts = [_encode(item, f"{name}/{index}", arrays) for index, item in enumerate(value)]
+        return parts if isinstance(value, list) else {"$tuple": parts}
+    if value is None or isinstance(value, (bool, int, float, str)):
+        return value
+    raise CheckpointError(
+        f"Can't save {name.lstrip('/')!r}, a {type(value).__name__}. A checkpoint holds arrays, "
+        "numbers, strings and None, in dicts, lists and tuples."
+    )
+
+
+def _decode(value: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$array" in value:
+        return arrays[value["$array"]]
+    if "$scalar" in value:
+        return arrays[value["$scalar"]][()]
+    if "$tuple" in value:
+        return tuple(_decode(value["$tuple"], arrays))
+    if "$dict" in value:
+        return dict(_decode(value["$dict"], arrays))
+    return {key: _decode(item, arrays) for key, item in value.items()}

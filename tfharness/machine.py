@@ -1,0 +1,38 @@
+"""How much of the machine this process may use."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+
+import psutil
+
+from tfharness.errors import ConfigError
+
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def available_bytes() -> int:
+    """Free memory, within a container's limit if there is one."""
+    free = int(psutil.virtual_memory().available)
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            free = min(free, int((_CGROUP / name).read_text()))
+    return free
+
+
+def require_memory(needed: int, what: str, cure: str) -> None:
+    free = available_bytes()
+    if needed > free:
+        raise ConfigError(
+            f"{what} needs {needed / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB is free. {cure}"
+        )
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
+        cores = min(cores or 1, -(-quota // period))
+    return cores or 1

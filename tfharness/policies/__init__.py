@@ -1,0 +1,1 @@
+"""Neural policies: networks in a graph scope, behind the `Policy` interface."""

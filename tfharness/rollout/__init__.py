@@ -1,0 +1,1 @@
+"""Acting in environments and keeping what happened. Nothing here imports TensorFlow."""

@@ -1,0 +1,46 @@
+"""The returns of a neural policy that acts with no noise."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfharness.errors import check_integer
+from tfharness.rollout.batch import Evaluation
+from tfharness.rollout.env import EnvSource
+from tfharness.rollout.policy import Policy
+from tfharness.rollout.vector import Batched, make_vector_env
+from tfharness.seeding import derive_seed
+from tfharness.errors import EnvError
+
+_AT_ONCE = 16
+#: An episode that lasts longer is taken never to end.
+MAX_EPISODE_STEPS = 1_000_000
+
+
+def evaluate(policy: Policy, source: EnvSource | Batched, episodes: int, seed: int) -> Evaluation:
+    """Each episode has a seed of its own and is played out, so short ones aren't favoured.
+
+    The policy must take batches.
+    """
+    width = min(check_integer("episodes", episodes, 1), _AT_ONCE)
+    returns, lengths = np.zeros(episodes + width), np.zeros(episodes + width, int)
+    with make_vector_env(source, width) as envs:
+        for first in range(0, episodes, width):
+            numbers = np.arange(first, first + width)
+            obs, _ = envs.reset(seed=[derive_seed(seed, "evaluation", n) for n in numbers])
+            actor, reward, playing = policy.actor(), None, numbers < episodes
+            while playing.any():
+                obs, reward, terminated, truncated, _ = envs.step(actor(obs, reward))
+                returns[numbers[playing]] += reward[playing]
+                lengths[numbers[playing]] += 1
+                playing &= ~(terminated | truncated)
+                check_episode_length(lengths[numbers].max())
+    return Evaluation(returns[:episodes], lengths[:episodes])
+
+
+def check_episode_length(steps: int) -> None:
+    if steps > MAX_EPISODE_STEPS:
+        raise EnvError(
+            f"An episode is still going after {MAX_EPISODE_STEPS:,} steps. Give the environment "
+            "a time limit."
+        )
