@@ -33,6 +33,10 @@ class Clip:
     def duration(self) -> float:
         return float(self.times[-1]) or HELD_POSE_SECONDS
 
+    def get_state(self) -> dict[str, Any]:
+        """Plain values, from which `Clip(**state)` makes it again."""
+        return {key: value for key, value in vars(self).items() if key != "warnings"}
+
     def replace(self, **changes: Any) -> Clip:
         return dataclasses.replace(self, **changes)
 
@@ -57,6 +61,9 @@ class Clip:
             ended = times > self.duration
             pose.root_velocity[ended] = pose.spins[ended] = 0.0
         return pose
+
+    def rotations_at(self, times: np.ndarray) -> np.ndarray:
+        return self.sample_within(self.phase(times) * self.duration).rotations
 
     def sample_within(self, times: np.ndarray) -> Pose:
         """Like `sample`, for times from 0 to the duration, where the end isn't the start."""

@@ -13,7 +13,8 @@ import numpy as np
 from deepmimic.motion import kinematics, skeleton
 from deepmimic.motion import quaternion as quat
 from deepmimic.motion.clip import Clip
-from deepmimic.motion.kinematics import Body
+from deepmimic.motion.kinematics import Body, Links
+from deepmimic.sim.bullet import motor_positions
 from deepmimic.sim.simulator import PD_LAG
 from tfharness.errors import ConfigError
 
@@ -22,6 +23,7 @@ _DRIVEN = np.zeros((skeleton.LINKS, 3), bool)
 _DRIVEN[skeleton.BALLS] = _DRIVEN[skeleton.HINGES, 2] = True
 _MOVING = _DRIVEN.copy()
 _MOVING[0] = True
+_HINGE_MOTORS = np.isin(skeleton.MOTORS, skeleton.HINGES)
 
 
 class Interface(abc.ABC):
@@ -32,8 +34,8 @@ class Interface(abc.ABC):
     action_low: np.ndarray
     action_high: np.ndarray
 
-    def __init__(self, clip: Clip) -> None:
-        self.clip = clip
+    def __init__(self, clip: Clip, step_seconds: float) -> None:
+        self.clip, self.step_seconds = clip, step_seconds
 
     @abc.abstractmethod
     def observe(self, actual: Body, reference: Body, times: np.ndarray) -> np.ndarray:
@@ -41,7 +43,7 @@ class Interface(abc.ABC):
 
     @abc.abstractmethod
     def targets(self, actions: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """`[characters, 15, 4]` joint rotations for the motors to drive to."""
+        """`[characters, 12, 4]` positions for the motors to drive to; see `motor_positions`."""
 
 
 class PybulletInterface(Interface):
@@ -71,8 +73,107 @@ class PybulletInterface(Interface):
         vectors = np.zeros((len(actions), skeleton.LINKS, 3))
         axes = quat.normalize(actions[:, self._ball_angles[:, None] + np.arange(1, 4)])
         vectors[:, skeleton.BALLS] = axes * actions[:, self._ball_angles, None]
-        vectors[:, skeleton.HINGES, 2] = actions[:, self._hinge_angles]
-        return vectors
+        targets = quat.from_rotation_vector(vectors.take(skeleton.MOTORS, 1))
+        targets[:, _HINGE_MOTORS, 2] = actions[:, self._hinge_angles]
+        return targets
+
+
+class NativeInterface(Interface):
+    """Tracking errors in; offsets in radians from the targets that follow the clip, out.
+
+    Vectors are in the root's own frame, since a heading has no meaning halfway through a flip.
+    """
+
+    name, version, observation_size = "native", 1, 175
+    action_low, action_high = np.full(28, -np.pi), np.full(28, np.pi)
+    #: The link that each action moves.
+    action_links = np.nonzero(_DRIVEN)[0]
+
+    _harmonics = np.arange(1, 9)
+    _balance_links = np.r_[skeleton.INDEX["chest"], skeleton.FEET]
+    #: The clip's velocities are measured over this time on each side, which smooths them.
+    _window = 0.05
+
+    def observe(self, actual: Body, reference: Body, times: np.ndarray) -> np.ndarray:
+        ours, theirs = actual.links, reference.links
+        # Half a turn, so that the end of a clip that doesn't loop differs from its start.
+        turn = 2 * np.pi if self.clip.loop else np.pi
+        angles = turn * self.clip.phase(times)[:, None] * self._harmonics
+        com, com_velocity, momentum, ends = _balance(ours)
+        goal_com, goal_velocity, goal_momentum, goal_ends = _balance(theirs)
+        tilts = quat.multiply(
+            ours.rotations.take(self._balance_links, 1),
+            quat.conjugate(theirs.rotations.take(self._balance_links, 1)),
+        )
+        vectors = [
+            np.broadcast_to(quat.Y, com.shape),
+            com - goal_com,
+            com_velocity,
+            com_velocity - goal_velocity,
+            momentum - goal_momentum,
+            quat.to_rotation_vector(tilts),
+            ends,
+            ends - goal_ends,
+            ours.velocities.take(skeleton.ENDS, 1),
+        ]
+        unturn = quat.conjugate(ours.rotations[:, :1])
+        errors = quat.to_rotation_vector(quat.between(reference.pose.rotations, actual.pose.rotations))
+        spins = actual.pose.spins.copy()
+        spins[:, :1] = quat.rotate(unturn, spins[:, :1])
+        heights = kinematics.clearances(ours).take(skeleton.ENDS, 1)
+        return _side_by_side(
+            np.sin(angles),
+            np.cos(angles),
+            errors[:, _MOVING],
+            spins[:, _MOVING],
+            quat.to_rotation_vector(reference.pose.rotations)[:, _DRIVEN],
+            quat.rotate(unturn, np.concatenate(vectors, axis=1)),
+            actual.pose.root_position[:, 1],
+            heights,
+            np.clip(1 - heights / 0.03, 0, 1),  # 1 on the floor, and 0 from 3 cm above it
+        )
+
+    def targets(self, actions: np.ndarray, times: np.ndarray) -> np.ndarray:
+        return self._offset(self._following(times), actions)
+
+    def actions_for(self, targets: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The inverse of `targets`."""
+        following = self._following(times)
+        offsets = quat.to_rotation_vector(quat.between(following, targets))
+        offsets[:, _HINGE_MOTORS, 2] = (targets - following)[:, _HINGE_MOTORS, 2]
+        return offsets[:, _DRIVEN[skeleton.MOTORS]]
+
+    def _following(self, times: np.ndarray) -> np.ndarray:
+        """The targets under which a free joint follows the clip: they lead it by the motor's lag."""
+        moments = times + self.step_seconds / 2 + self._window * np.array([[-1.0], [0.0], [1.0]])
+        earlier, now, later = self.clip.rotations_at(moments)
+        lead = quat.to_rotation_vector(quat.between(earlier, later)) * (PD_LAG / 2 / self._window)
+        return self._offset(motor_positions(now), lead[:, _DRIVEN])
+
+    def _offset(self, positions: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        vectors = np.zeros((len(offsets), len(skeleton.MOTORS), 3))
+        vectors[:, _DRIVEN[skeleton.MOTORS]] = offsets
+        moved = quat.multiply(positions, quat.from_rotation_vector(vectors))
+        moved[:, _HINGE_MOTORS, 2] = (positions[..., 2] + vectors[..., 2])[:, _HINGE_MOTORS]
+        return moved
+
+
+INTERFACES: dict[str, type[Interface]] = {"native": NativeInterface, "pybullet": PybulletInterface}
+
+
+def interface_named(name: str) -> type[Interface]:
+    if name not in INTERFACES:
+        raise ConfigError(f"There is no interface {name!r}. Use {' or '.join(INTERFACES)}.")
+    return INTERFACES[name]
+
+
+def _balance(links: Links) -> tuple[np.ndarray, ...]:
+    """The centre of mass, its velocity, the angular momentum about it and the ends from it."""
+    com = kinematics.mass_average(links.positions)[:, None]
+    velocity = kinematics.mass_average(links.velocities)[:, None]
+    arms = links.positions - com
+    momentum = kinematics.mass_average(quat.cross(arms, links.velocities))[:, None]
+    return com, velocity, momentum, arms.take(skeleton.ENDS, 1)
 
 
 def _side_by_side(*parts: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import weakref
 from typing import Any, Mapping, Sequence
 
 import numpy as np
@@ -19,6 +20,7 @@ PHYSICS_HZ = 240
 GRAVITY = 9.8
 FRICTION = 0.9
 SOLVER_ITERATIONS = 10
+BYTES_PER_SIMULATOR = 30_000_000
 #: kd / kp of every motor: the time by which a joint trails a moving target.
 PD_LAG = 0.1
 
@@ -53,6 +55,7 @@ class Simulator:
             self.client = pybullet.connect(pybullet.DIRECT)
         if self.client < 0:
             raise EnvError("pybullet has no client left. Close the environments you don't need.")
+        self._disconnect = weakref.finalize(self, pybullet.disconnect, physicsClientId=self.client)
         self.floor = self._load_floor()
         self.body = self._load_character()
         self._pristine = pybullet.saveState(physicsClientId=self.client)
@@ -73,14 +76,14 @@ class Simulator:
         )
         self._start, self._targets, self._pushes = pose, [], []
 
-    def step(self, targets: np.ndarray, push: np.ndarray = _NO_PUSH) -> None:
+    def step(self, targets: np.ndarray, push: np.ndarray | None = None) -> None:
         """Drive the motors to `[12, 4]` targets for one action, with a force on the pelvis."""
         self._targets.append(targets)
-        self._pushes.append(push)
-        client, pushed = self.client, push is not _NO_PUSH and push.any()
+        self._pushes.append(_NO_PUSH if push is None else push)
+        client = self.client
         command = (self.body, MOTORS, pybullet.STABLE_PD_CONTROL, per_motor(targets), *PD_ARGUMENTS)
         for _ in range(self.substeps):
-            if pushed:
+            if push is not None:
                 pelvis = pybullet.getLinkState(self.body, 0, 0, 1, client)[0]
                 pybullet.applyExternalForce(
                     self.body, 0, push.tolist(), pelvis, pybullet.WORLD_FRAME, client
@@ -103,15 +106,14 @@ class Simulator:
     def set_state(self, state: Mapping[str, Any]) -> None:
         self.reset(Pose(**state["start"]))
         for targets, push in zip(state["targets"], state["pushes"]):
-            self.step(targets, push)
+            self.step(targets, push if push.any() else None)
         if not np.array_equal(self.get_state()["links"], state["links"]):
             # Another build of Bullet rounds differently and drifts, so jump to the saved pose.
             self.reset(kinematics.inverse(_split(state["links"])))
 
     def close(self) -> None:
-        if self.client >= 0:
-            pybullet.disconnect(physicsClientId=self.client)
-            self.client = -1  # Bullet gives the number to the next client
+        self._disconnect()
+        self.client = -1  # Bullet gives the number to the next client
 
     def _load_floor(self) -> int:
         client = self.client

@@ -1,0 +1,65 @@
+"""Everything that differs between gymnasium and the versions of gym."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from typing import Any
+
+from tfharness.rollout.env import gym_libraries
+
+ENV_ID = "DeepMimic-v0"
+
+#: gymnasium, or gym where that is all there is.
+library: Any = next(gym_libraries())
+
+
+def register() -> None:
+    """Register with gymnasium, and with gym if it is loaded: importing it would print a notice.
+
+    For a gym that is imported later, the `gym.envs` entry point calls this again.
+    """
+    for name, factory in (("gymnasium", "DeepMimicEnv"), ("gym", "make_for_gym")):
+        if f"{name}.envs.registration" in sys.modules:
+            registration = importlib.import_module(f"{name}.envs.registration")
+            registry = getattr(registration.registry, "env_specs", registration.registry)
+            if ENV_ID not in registry:
+                # gym 0.26's checker fails under NumPy 2.
+                unchecked = name == "gym" and isinstance(registration.registry, dict)
+                options = {"disable_env_checker": True} if unchecked else {}
+                registration.register(ENV_ID, entry_point=f"deepmimic.sim.env:{factory}", **options)
+
+
+def adapt_to_gym(env: Any) -> Any:
+    """`env` as a `gym.Env`, in the API of the installed gym."""
+    import gym
+
+    old_api = tuple(map(int, gym.__version__.split(".")[:2])) < (0, 26)
+
+    class GymEnv(gym.Env):
+        metadata, render_mode = env.metadata, env.render_mode
+        observation_space, action_space = (
+            gym.spaces.Box(box.low, box.high) for box in (env.observation_space, env.action_space)
+        )
+        _next_seed = None
+
+        def seed(self, seed: int | None = None) -> None:
+            self._next_seed = seed
+
+        def reset(self, *, seed: Any = None, return_info: bool = False, options: Any = None) -> Any:
+            seed, self._next_seed = self._next_seed if seed is None else seed, None
+            obs, info = env.reset(seed=seed, options=options)
+            return obs if old_api and not return_info else (obs, info)
+
+        def step(self, action: Any) -> Any:
+            obs, reward, terminated, truncated, info = result = env.step(action)
+            info = {**info, "TimeLimit.truncated": truncated}
+            return (obs, reward, terminated or truncated, info) if old_api else result
+
+        def render(self, mode: str = "rgb_array") -> Any:
+            return env.render()
+
+        def close(self) -> None:
+            env.close()
+
+    return GymEnv()

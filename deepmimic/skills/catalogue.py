@@ -1,0 +1,97 @@
+"""What each skill is: its clip, what counts as a fall, and the policies that ship for it."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import json
+import os
+from pathlib import Path
+from typing import Any, Mapping, Union
+
+import numpy as np
+
+from deepmimic.files import PYBULLET_DATA
+from deepmimic.motion import skeleton
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.formats import read_motion
+from tfharness.errors import ConfigError, warn
+from tfharness.files import PathLike
+
+FOLDER = Path(__file__).parent
+#: For each stock skill, the links that may touch the floor, and any training settings of its own.
+CATALOGUE: dict[str, Any] = json.loads((FOLDER / "catalogue.json").read_text())
+#: A link that comes this close to the floor in a user's clip may touch it.
+_NEAR_FLOOR = 0.025
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Skill:
+    name: str
+    clip: Clip
+    fall_contact_bodies: tuple[int, ...]
+    #: Whether the clip is one of the catalogue's.
+    stock: bool = False
+
+    def get_state(self) -> dict[str, Any]:
+        return {**vars(self), "clip": self.clip.get_state()}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Skill:
+        return cls(**{**state, "clip": Clip(**state["clip"])})
+
+
+SkillSource = Union[PathLike, Skill, Clip]
+
+
+def clip_path(name: str) -> Path:
+    return PYBULLET_DATA / "data" / "motions" / f"humanoid3d_{name}.txt"
+
+
+def policy_path(name: str) -> Path:
+    """Where our policy for a stock skill is, if we ship one."""
+    return FOLDER / "policies" / f"{name}.tfh"
+
+
+def stock_name(source: PathLike) -> str | None:
+    """The stock skill that a name or a clip's path means, if any."""
+    text = os.fspath(source)
+    if text.lower() in CATALOGUE:
+        return text.lower()
+    name = Path(text).stem.replace("humanoid3d_", "")
+    return name if name in CATALOGUE and Path(text).resolve() == clip_path(name).resolve() else None
+
+
+def find_clip(source: PathLike) -> Path:
+    name = stock_name(source)
+    if name is None and not os.path.exists(source):
+        close = difflib.get_close_matches(os.fspath(source), CATALOGUE, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"The skills: {', '.join(CATALOGUE)}."
+        raise ConfigError(f"{os.fspath(source)!r} is neither a skill nor a file. {hint}")
+    return clip_path(name) if name else Path(source)
+
+
+def load_skill(source: SkillSource) -> Skill:
+    """From a stock skill's name, the path of a clip or a BVH file, or a `Clip`."""
+    if isinstance(source, Skill):
+        return source
+    if isinstance(source, Clip):
+        return _own_skill("clip", source)
+    if not isinstance(source, (str, os.PathLike)):
+        raise ConfigError(f"Expected a skill's name or a clip's path, not {source!r}.")
+    name, clip = stock_name(source), read_motion(find_clip(source))
+    if name is not None:
+        allowed = CATALOGUE[name]["may_touch_floor"]
+        falls = [i for i, link in enumerate(skeleton.NAMES) if link.split("_")[-1] not in allowed]
+        return Skill(name, clip, () if allowed == ["everything"] else tuple(falls), stock=True)
+    for message in clip.warnings:
+        warn(f"{source}: {message}")
+    return _own_skill(Path(source).stem, clip)
+
+
+def _own_skill(name: str, clip: Clip) -> Skill:
+    heights = clip.clearances()
+    # Against the lowest link, so that a clip that sinks into the floor doesn't excuse the shins.
+    grounded = (heights - np.minimum(heights.min(axis=1, keepdims=True), 0)).min(axis=0) < _NEAR_FLOOR
+    grounded[skeleton.FEET] = True
+    return Skill(name, clip, tuple(np.flatnonzero(~grounded).tolist()))
