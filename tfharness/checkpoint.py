@@ -56,6 +56,14 @@ def read(path: PathLike) -> dict[str, Any]:
         raise CheckpointError(f"Can't read {path}: {error.strerror}.") from None
 
 
+def can_hold(value: Any) -> bool:
+    try:
+        _encode(value, "", [])
+    except CheckpointError:
+        return False
+    return True
+
+
 def locate(path: PathLike, prefer: str = LATEST) -> Path:
     """The checkpoint that `path` means: itself, or one in the run folder that it names."""
     if not Path(path).is_dir():

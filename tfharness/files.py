@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import uuid
 from pathlib import Path
 from typing import Iterator, Union
@@ -35,6 +36,23 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+@contextlib.contextmanager
+def atomic_folder(path: PathLike) -> Iterator[Path]:
+    """Yield an empty folder that becomes `path` if the block succeeds. It replaces nothing."""
+    target = Path(path).absolute()
+    temporary = target.parent / f"{TEMPORARY_PREFIX}{uuid.uuid4().hex[:12]}"
+    try:
+        if target.exists() and (target.is_file() or any(target.iterdir())):
+            raise FileError(f"{path} exists already. Remove it, or give another name.")
+        temporary.mkdir(parents=True)
+        yield temporary
+        os.replace(temporary, target)
+    except OSError as error:
+        raise FileError(f"Can't write {path}: {error.strerror or error}.") from None
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -8,20 +8,33 @@ import threading
 from typing import Any, Iterator
 
 
-@contextlib.contextmanager
-def deferred(*numbers: int) -> Iterator[list[int]]:
-    """Yield a list that collects these signals. A second Ctrl-C interrupts at once."""
-    received: list[int] = []
+class Deferral:
+    """Inside its block, these signals only set `received`. A second Ctrl-C interrupts at once."""
 
-    def note(number: int, frame: Any) -> None:
-        if number == signal.SIGINT and number in received:
-            raise KeyboardInterrupt
-        received.append(number)
+    def __init__(self, *numbers: int) -> None:
+        self.received: int | None = None
+        self._numbers, self._at_once = numbers, False
 
-    in_main = threading.current_thread() is threading.main_thread()  # only it gets signals
-    previous = {number: signal.signal(number, note) for number in numbers if in_main}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
+    def __enter__(self) -> Deferral:
+        in_main = threading.current_thread() is threading.main_thread()  # only it gets signals
+        self._previous = {n: signal.signal(n, self._note) for n in self._numbers if in_main}
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        for number, handler in self._previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    @contextlib.contextmanager
+    def abandonable(self) -> Iterator[None]:
+        """A block that a signal simply cuts short."""
+        self._at_once = True
+        try:
+            with contextlib.suppress(KeyboardInterrupt):
+                yield
+        finally:
+            self._at_once = False
+
+    def _note(self, number: int, frame: Any) -> None:
+        insistent, self.received = number == self.received == signal.SIGINT, number
+        if insistent or self._at_once:
+            raise KeyboardInterrupt

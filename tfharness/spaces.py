@@ -125,6 +125,14 @@ class Space:
             raise SpaceError(f"{name} holds {value!r}, which overflows its space's {self.dtype}.")
         return converted if converted.ndim or not self.discrete else converted[()]
 
+    def clip(self, value: Any, name: str) -> Any:
+        """`conform`, with boxes brought inside their bounds."""
+        pairs = zip(self.leaves, self.flatten(self.conform(value, name)))
+        return self.unflatten(
+            item if leaf.discrete else np.minimum(np.maximum(item, leaf.low), leaf.high)
+            for leaf, item in pairs
+        )
+
     def batch_shape(self, value: Any, name: str) -> tuple[int, ...]:
         """`(n,)` if `value` is a batch of n, or else `()`."""
         shape = _numbers(self.flatten(value, name)[0], name).shape

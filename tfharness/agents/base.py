@@ -124,8 +124,8 @@ class Agent(abc.ABC):
         """
         target = self.steps + check_integer("steps", steps)
         callbacks = [callback] if callable(callback) else list(callback or ())
-        with signals.deferred(signal.SIGINT) as received, progress_bar(steps, show=progress) as bar:
-            while self.steps < target and not received:
+        with signals.Deferral(signal.SIGINT) as stop, progress_bar(steps, show=progress) as bar:
+            while self.steps < target and not stop.received:
                 metrics = self.train(target - self.steps)
                 if "episode_return" in metrics:
                     bar.set_postfix_str(f"return {metrics['episode_return']:.4g}", refresh=False)
@@ -133,7 +133,7 @@ class Agent(abc.ABC):
                 verdicts = [function(self, metrics) for function in callbacks]
                 if any(verdict is False or verdict is np.False_ for verdict in verdicts):
                     break
-        if received:
+        if stop.received:
             raise KeyboardInterrupt
         return self
 
@@ -184,10 +184,7 @@ class Agent(abc.ABC):
                 raise CheckpointError(f"{path} holds a {found} agent. Use {found}.load.")
             check_network(content["policy"], options.get("network"), path)
             options = {"config": cls.config_type(**saved["config"]), "seed": saved["seed"], **options}
-            env = saved["env"] if env is None else env
-        if env is None:
-            raise ConfigError(f"{path} was trained on an environment made by a function. Pass it as env.")
-        agent = cls(env, **options)
+        agent = cls(saved_env(saved, path) if env is None else env, **options)
         try:
             agent._adopt(content, path)
         except BaseException:
@@ -276,6 +273,15 @@ def agent_section(content: Mapping[str, Any], path: PathLike) -> Mapping[str, An
     if "agent" not in content:
         raise CheckpointError(f"{path} holds no agent to train. If it is a policy, use load_policy.")
     return content["agent"]
+
+
+def saved_env(saved: Mapping[str, Any], path: PathLike) -> str:
+    # An id with a colon imports a module, and opening a file must never run code.
+    if saved["env"] is None or ":" in saved["env"]:
+        raise ConfigError(
+            f"{path} was trained on an environment of your own. Pass it as env, or with --env."
+        )
+    return saved["env"]
 
 
 def _seeds(seed: int, name: str, count: int) -> list[int]:

@@ -45,6 +45,13 @@ def load_keras() -> Any:
     return tf_keras
 
 
+def without_deprecation_notices() -> Any:
+    """For calls of ours into the v1 API, about which users can do nothing."""
+    from tensorflow.python.util import deprecation
+
+    return deprecation.silence()
+
+
 def open_session(graph: Any, threads: int) -> Any:
     config = v1.ConfigProto(
         intra_op_parallelism_threads=threads,

@@ -7,7 +7,7 @@ from typing import Sequence
 import numpy as np
 
 from tfharness.errors import ConfigError
-from tfharness.graph.compat import Tensor, Variable, portable_name, static_shape, tf, v1
+from tfharness.graph.compat import Tensor, Variable, portable_name, static_shape, tf, v1, without_deprecation_notices
 from tfharness.graph.layers import Module
 from tfharness.graph.scope import GraphScope
 
@@ -45,7 +45,7 @@ class Adam(Module):
 
     def gradients(self, loss: Tensor) -> list[Tensor]:
         """One for each variable, unclipped. A variable that `loss` doesn't use gets zeros."""
-        with self.scope.build():
+        with self.scope.build(), without_deprecation_notices():
             found = tf.gradients(loss, self.trained)
             if all(gradient is None for gradient in found):
                 raise ConfigError(f"The loss depends on none of the variables of {self.name!r}.")

@@ -99,7 +99,7 @@ class GraphScope:
         value = np.asarray(value, dtype)
         if dtype is None and value.dtype.kind == "f":
             value = value.astype(np.float32)
-        with self._naming(name):
+        with self._naming(name), compat.without_deprecation_notices():
             if name in self.variables:
                 raise ScopeError(f"This scope has a variable {name!r} already. Use another name.")
             # A closing slash makes TensorFlow take the name as it is, and not number it.

@@ -13,7 +13,6 @@ from tfharness.errors import FileError
 from tfharness.files import PathLike, atomic_path
 from tfharness.tables import format_table
 
-FIELDS = ("obs", "action", "reward", "next_obs", "terminated", "truncated")
 _SHOWN_ROWS, _SHOWN_VALUES, _CSV_CHUNK = 10, 4, 4096
 
 

@@ -30,6 +30,7 @@ def gym_libraries() -> Any:
 
 
 def make_env(source: EnvSource) -> Any:
+    """From a function, an id that gymnasium or gym knows, or "module:function"."""
     if callable(source):
         return source()
     if not isinstance(source, str):
@@ -37,6 +38,9 @@ def make_env(source: EnvSource) -> Any:
             f"Expected an environment's id or a function that makes one, not a "
             f"{type(source).__name__}. Several copies are needed, so pass `lambda: MyEnv()`."
         )
+    module, _, name = source.rpartition(":")
+    if module and name.isidentifier():
+        return _import_factory(module, name)()
     reasons = []
     for library in gym_libraries():
         # gym's own checker fails under NumPy 2, and ours does the same job.
@@ -64,7 +68,8 @@ class CheckedEnv:
         self._core = getattr(self.env, "unwrapped", self.env)
         self._takes_seed = _takes_seed(self._core.reset) and _takes_seed(self.env.reset)
         self._warned = set() if warned is None else warned
-        self._seed, self._journal, self._steps, self._return = 0, [], 0, 0.0  # type: int, list[Any], int, float
+        self._seed, self._steps, self._return = 0, 0, 0.0
+        self._journal: list[Any] = []
         self.obs: Any = None
 
     def reset(self, seed: int) -> Any:
@@ -143,6 +148,13 @@ class CheckedEnv:
                 self._warned.add(culprit)
                 warn(f"{culprit} is outside the bounds of its space. It is used as it is.")
         return value
+
+
+def _import_factory(module: str, name: str) -> Any:
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError) as error:
+        raise EnvError(f"Can't make '{module}:{name}': {error}.") from None
 
 
 def _takes_seed(reset: Callable[..., Any]) -> bool:

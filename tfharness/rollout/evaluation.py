@@ -10,7 +10,8 @@ from tfharness.rollout.env import EnvSource
 from tfharness.rollout.policy import Policy
 from tfharness.rollout.vector import Batched, make_vector_env
 from tfharness.seeding import derive_seed
-from tfharness.errors import EnvError
+from tfharness.errors import EnvError, SpaceError
+from tfharness.spaces import Space
 
 _AT_ONCE = 16
 #: An episode that lasts longer is taken never to end.
@@ -25,6 +26,10 @@ def evaluate(policy: Policy, source: EnvSource | Batched, episodes: int, seed: i
     width = min(check_integer("episodes", episodes, 1), _AT_ONCE)
     returns, lengths = np.zeros(episodes + width), np.zeros(episodes + width, int)
     with make_vector_env(source, width) as envs:
+        for name in ("observation_space", "action_space"):
+            ours, theirs = Space.of(getattr(policy, name)), Space.of(getattr(envs, f"single_{name}"))
+            if not ours.matches(theirs):
+                raise SpaceError(f"The policy's {name} is {ours}, but the environment's is {theirs}.")
         for first in range(0, episodes, width):
             numbers = np.arange(first, first + width)
             obs, _ = envs.reset(seed=[derive_seed(seed, "evaluation", n) for n in numbers])

@@ -1,0 +1,3 @@
+from deepmimic.cli import main
+
+raise SystemExit(main())
