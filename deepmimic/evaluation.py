@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from deepmimic.sim.env import DeepMimicVectorEnv
 from deepmimic.skills.catalogue import SkillSource, load_skill
+from tfharness import nest
 from tfharness.errors import check_integer, check_number
 from tfharness.rollout.policy import Policy
 from tfharness.rollout.vector import Batched, make_vector_env
@@ -42,6 +43,12 @@ class Tally:
     def __init__(self, episodes: int) -> None:
         self.horizons, self.rewards, self.steps, self.flips = np.zeros((4, episodes))
         self.fell, self._inverted = np.zeros((2, episodes), bool)
+
+    @classmethod
+    def concatenate(cls, tallies: Sequence[Tally]) -> Tally:
+        whole = cls(0)
+        vars(whole).update(nest.concatenate([vars(tally) for tally in (whole, *tallies)]))
+        return whole
 
     def add(self, who: Any, reward: Any, fell: Any, upright: Any) -> None:
         self.rewards[who] += reward

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from pathlib import Path
@@ -32,6 +33,16 @@ def read_text(path: PathLike, max_bytes: int) -> str:
     if not text or text.isspace():
         raise FileError(f"{path} is empty.")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def peek_text(path: PathLike) -> str:
+    """The start of a regular file, or nothing."""
+    with contextlib.suppress(OSError):
+        if Path(path).is_file():
+            with open(path, "rb") as file:
+                data = file.read(256)
+            return data.decode(json.detect_encoding(data), errors="replace")
+    return ""
 
 
 def read_json_object(path: PathLike, max_bytes: int) -> dict[str, Any]:

@@ -5,8 +5,7 @@ Names are imported on first use, so TensorFlow loads only when something needs a
 
 from __future__ import annotations
 
-import importlib
-from typing import Any
+from tfharness.lazy import lazy_exports
 
 __version__ = "0.1.0"
 
@@ -35,19 +34,6 @@ _EXPORTS = {
     "agents.td3": "DDPG TD3",
     "agents.loading": "load_agent",
     "recording": "Recording",
+    "testing": "testing",
 }
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name == "testing":
-        return importlib.import_module("tfharness.testing")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'tfharness' has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(f"tfharness.{_HOMES[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__ = lazy_exports(__name__, _EXPORTS)

@@ -13,7 +13,7 @@ from deepmimic.motion.kinematics import Pose
 
 HELD_POSE_SECONDS = 1.0
 _HORIZONTAL = np.array([1.0, 0.0, 1.0])
-_CHUNK = 8192  # frames posed at once, to bound the memory that a long clip needs
+_CHUNK = 4096
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -36,6 +36,15 @@ class Clip:
     def get_state(self) -> dict[str, Any]:
         """Plain values, from which `Clip(**state)` makes it again."""
         return {key: value for key, value in vars(self).items() if key != "warnings"}
+
+    def resembles(self, other: Clip) -> bool:
+        """Whether the two are one motion, but for the rounding of a file."""
+        return (
+            (len(self), self.loop) == (len(other), other.loop)
+            and np.allclose(self.times, other.times, atol=1e-4)
+            and np.allclose(self.root_positions, other.root_positions, atol=1e-4)
+            and bool(quat.angle_between(self.rotations, other.rotations).max() < 1e-3)
+        )
 
     def replace(self, **changes: Any) -> Clip:
         return dataclasses.replace(self, **changes)
@@ -88,5 +97,9 @@ class Clip:
 
     def clearances(self) -> np.ndarray:
         """The height of each link above the floor in each frame, `[frames, 15]`."""
-        chunks = (self.links(slice(at, at + _CHUNK)) for at in range(0, len(self), _CHUNK))
-        return np.concatenate([kinematics.clearances(links) for links in chunks])
+        return np.concatenate([kinematics.clearances(self.links(part)) for part in chunks(len(self))])
+
+
+def chunks(frames: int) -> list[slice]:
+    """Frames to pose at once, which bounds the memory that a long motion needs."""
+    return [slice(start, start + _CHUNK) for start in range(0, frames, _CHUNK)]

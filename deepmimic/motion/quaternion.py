@@ -78,6 +78,15 @@ def about(axis: np.ndarray, angle: np.ndarray | float) -> np.ndarray:
     return from_rotation_vector(axis * np.asarray(angle)[..., None])
 
 
+def shortest_arc(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The smallest rotation that turns the direction `start` into `end`."""
+    start, end = np.broadcast_arrays(normalize(start), normalize(end))
+    q = np.concatenate([cross(start, end), 1 + dot(start, end)[..., None]], axis=-1)
+    # Opposite directions are half a turn apart about any axis across them.
+    across = cross(start, np.eye(3)[np.abs(start).argmin(axis=-1)])
+    return normalize(np.where(q[..., 3:] < 1e-12, np.concatenate([across, 0 * q[..., 3:]], -1), q))
+
+
 def angle_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     vector = to_rotation_vector(between(a, b))
     return np.sqrt(dot(vector, vector))

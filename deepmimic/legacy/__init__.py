@@ -1,0 +1,1 @@
+"""The files of pybullet's own DeepMimic: arg files, agent files and checkpoints."""

@@ -1,0 +1,134 @@
+"""pybullet's arg files: `--key value ...`, with `#` comments."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+from typing import Iterable, Mapping, Sequence
+
+from deepmimic.files import MEGABYTE, PYBULLET_DATA, read_text
+from deepmimic.sim.rules import link_indices
+from tfharness.errors import ConfigError, FileError, warn
+
+#: The one value of each key that describes what we simulate. Any other is refused.
+_SUPPORTED = {
+    "char_types": "general",
+    "char_ctrls": "ct_pd",
+    "character_file": "humanoid3d.txt",
+    "character_files": "humanoid3d.txt",
+    "char_ctrl_files": "humanoid3d_ctrl.txt",
+    "terrain_file": "plane.txt",
+}
+_HONOURED = "scene motion_file model_files agent_files train_agents output_path fall_contact_bodies enable_char_contact_fall time_end_lim_max"
+#: Settings of the original C++ simulator, which pybullet's port never reads either.
+_UNREAD = "num_update_substeps num_sim_substeps world_scale enable_char_soft_contact sync_char_root_pos sync_char_root_rot"
+_NOT_APPLIED = "time_lim_min time_lim_max time_lim_exp time_end_lim_min time_end_lim_exp anneal_samples int_output_path enable_root_rot_fail hold_end_frame"
+KNOWN_KEYS = {*_SUPPORTED, *f"{_HONOURED} {_UNREAD} {_NOT_APPLIED}".split()}
+_TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+
+
+@dataclasses.dataclass(frozen=True)
+class ArgFile:
+    path: Path
+    values: Mapping[str, Sequence[str]]
+
+    @classmethod
+    def load(cls, name: str, overrides: Mapping[str, Sequence[str]] | None = None) -> ArgFile:
+        """By path, or by the name of one of pybullet's, with or without `args/`."""
+        path = _first_existing(name, (Path(), PYBULLET_DATA, PYBULLET_DATA / "args"))
+        if path is None:
+            raise FileError(f"There is no arg file {name!r}, here or among pybullet's.")
+        words = []
+        for line in read_text(path, MEGABYTE).split("\n"):
+            for word in re.findall(r'"[^"]*"|\S+', line):
+                if word.startswith(("#", "//")):
+                    break
+                words.append(word.rstrip(",").strip('"'))
+        values, strays = parse_words(filter(None, words))
+        if strays or not values:
+            raise FileError(f"{path} isn't an arg file: it must start with a --key.")
+        arg_file = cls(path, {**values, **(overrides or {})})
+        arg_file._check()
+        return arg_file
+
+    def text(self, key: str) -> str | None:
+        return " ".join(self.values.get(key, ())) or None
+
+    def flag(self, key: str, default: bool) -> bool:
+        text = self.text(key)
+        if text is not None and text.lower() not in _TRUTH:
+            raise FileError(f"{self.path}: --{key} must be true or false, not {text!r}.")
+        return default if text is None else _TRUTH[text.lower()]
+
+    def number(self, key: str) -> float | None:
+        text = self.text(key)
+        try:
+            return None if text is None else float(text)
+        except ValueError:
+            raise FileError(f"{self.path}: --{key} must be a number, not {text!r}.") from None
+
+    def find(self, key: str, suffixes: Sequence[str] = ("",)) -> Path | None:
+        """The file that a key names: here, beside the arg file or above it, or in pybullet's data."""
+        folders = Path(), self.path.parent, self.path.absolute().parent.parent, PYBULLET_DATA
+        name = self.text(key)
+        return None if name is None else _first_existing(name, folders, suffixes)
+
+    def require(self, key: str) -> Path:
+        path = self.find(key)
+        if path is None:
+            problem = f"names {self.text(key)}, which doesn't exist" if self.text(key) else "is missing"
+            raise FileError(f"{self.path}: --{key} {problem}.")
+        return path
+
+    def fall_contact_bodies(self) -> tuple[int, ...] | None:
+        """None if the file doesn't say."""
+        if not self.flag("enable_char_contact_fall", True):
+            return ()
+        if "fall_contact_bodies" not in self.values:
+            return None
+        words = (self.text("fall_contact_bodies") or "").replace(",", " ").split()
+        try:
+            return link_indices([int(word) if word.isdecimal() and len(word) < 10 else word for word in words])
+        except ConfigError as error:
+            raise FileError(f"{self.path}: {error}") from None
+
+    def report_ignored(self) -> None:
+        used = {*_SUPPORTED, *f"{_HONOURED} {_UNREAD}".split()}
+        ignored = [f"--{key}" for key in self.values if key not in used]
+        if ignored:
+            warn(f"{self.path.name}: these don't apply here, and are ignored: {' '.join(ignored)}.")
+
+    def _check(self) -> None:
+        scene = (self.text("scene") or "imitate").lower()
+        if scene not in ("imitate", "kin_char"):
+            raise FileError(f"{self.path}: the scene {scene!r} isn't supported; imitate and kin_char are.")
+        for key, supported in _SUPPORTED.items():
+            text = self.text(key) or supported
+            if re.split(r"[\\/]", text)[-1].lower() != supported:
+                raise FileError(f"{self.path}: --{key} is {text}, but only {supported} is supported.")
+        self.fall_contact_bodies()
+
+
+def parse_words(words: Iterable[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """Each key's values, and the words before the first key. As in pybullet, a key's first use wins."""
+    values: dict[str, list[str]] = {}
+    strays: list[str] = []
+    current = strays
+    for word in words:
+        if word.startswith("--") and len(word) > 2:
+            key, _, value = word[2:].partition("=")
+            current = [value] if value else []
+            values.setdefault(key.lower(), current)
+        else:
+            current.append(word)
+    return values, strays
+
+
+def _first_existing(name: str, folders: Iterable[Path], suffixes: Sequence[str] = ("",)) -> Path | None:
+    for folder in folders:
+        for spelling in (name, name.replace("\\", "/")):
+            if any(os.path.exists(f"{folder / spelling}{suffix}") for suffix in suffixes):
+                return folder / spelling
+    return None

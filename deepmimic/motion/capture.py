@@ -1,0 +1,84 @@
+"""The joints of a BVH file that matter, posed in the world, and what they reveal about the file."""
+
+from __future__ import annotations
+
+from typing import Mapping, NamedTuple
+
+import numpy as np
+
+from deepmimic.motion import quaternion as quat
+from deepmimic.motion.bvh import Bvh
+from deepmimic.motion.clip import chunks
+from deepmimic.motion.joint_map import SIDES
+
+AXES = {sign + name: factor * axis for sign, factor in (("", 1), ("-", -1)) for name, axis in zip("xyz", np.eye(3))}
+
+
+class Capture(NamedTuple):
+    """For each of the humanoid's joint names, `[frames, 3]` positions and `[frames, 4]` rotations."""
+
+    positions: dict[str, np.ndarray]
+    rotations: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, bvh: Bvh, joints: Mapping[str, int], values: np.ndarray) -> Capture:
+        posed = zip(*(bvh.world(list(joints.values()), values[part]) for part in chunks(len(values))))
+        return cls(*(dict(zip(joints, np.concatenate(parts).swapaxes(0, 1))) for parts in posed))
+
+    def middle(self, part: str) -> np.ndarray:
+        return (self.positions[f"right_{part}"] + self.positions[f"left_{part}"]) / 2
+
+    def rightwards(self, part: str) -> np.ndarray:
+        return self.positions[f"right_{part}"] - self.positions[f"left_{part}"]
+
+    def bone(self, start: str, end: str) -> np.ndarray:
+        return self.positions[end] - self.positions[start]
+
+    def spine(self) -> np.ndarray:
+        return quat.normalize(self.middle("shoulder") - self.middle("hip"))
+
+    def leg_length(self) -> float:
+        bones = [self.bone(f"{side}_knee", f"{side}_{end}") for side in SIDES for end in ("hip", "ankle")]
+        return float(np.linalg.norm(bones, axis=-1).mean(axis=1).sum() / 2)
+
+    def stands(self) -> bool:
+        """Whether the first pose has its legs under its spine, and its sides the right way round."""
+        legs = quat.normalize(self.middle("hip") - self.middle("ankle"))[0]
+        sides = [quat.normalize(self.rightwards(part))[0] for part in ("hip", "shoulder")]
+        return bool(legs @ self.spine()[0] > 0.8 and sides[0] @ sides[1] > 0.8)
+
+    def transformed(self, turn: np.ndarray, scale: float) -> Capture:
+        return Capture(
+            {name: scale * quat.rotate(turn, values) for name, values in self.positions.items()},
+            {name: quat.multiply(turn, values) for name, values in self.rotations.items()},
+        )
+
+    def within(self, joint: str, vectors: np.ndarray) -> np.ndarray:
+        """World vectors in a joint's own frame."""
+        return quat.rotate(quat.conjugate(self.rotations[joint]), vectors)
+
+
+def nearest_axis(direction: np.ndarray) -> str:
+    return max(AXES, key=lambda name: float(AXES[name] @ direction))
+
+
+def find_up_axis(motion: Capture, rest: Capture) -> str:
+    """The rest pose's or the moving body's, whichever keeps the lowest joint nearer to a floor.
+
+    Neither is enough alone: some files turn their root to another convention, and some crawl.
+    """
+    resting = nearest_axis(rest.spine()[0]) if rest.stands() else "y"
+    moving = nearest_axis(quat.normalize(motion.middle("shoulder") - motion.middle("ankle")).mean(axis=0))
+
+    def floor_misfit(axis: str) -> float:
+        lowest = np.min([values @ AXES[axis] for values in motion.positions.values()], axis=0)
+        return float(abs(np.median(lowest)) + lowest.std())
+
+    return min((resting, moving), key=floor_misfit)
+
+
+def starts_with_calibration(bvh: Bvh, joints: Mapping[str, int]) -> bool:
+    """Whether frame 0 is a pose that the motion jumps out of."""
+    _, rotations = bvh.world(list(joints.values()), bvh.values[:12])
+    jumps = quat.angle_between(rotations[:-1], rotations[1:]).max(axis=1)
+    return len(jumps) > 1 and bool(jumps[0] > max(np.radians(20), 4 * jumps[1:].max()))
