@@ -55,7 +55,9 @@ class Tally:
         self.steps[who] += 1
         self.fell[who] = fell
         self.flips[who] += self._inverted[who] & (upright > _VERTICAL)
-        self._inverted[who] = (upright < -_VERTICAL) | (self._inverted[who] & (upright <= _VERTICAL))
+        self._inverted[who] = (upright < -_VERTICAL) | (
+            self._inverted[who] & (upright <= _VERTICAL)
+        )
 
     def result(self) -> Score:
         total = float(self.rewards.sum())
@@ -93,12 +95,16 @@ def evaluate(
         for first in range(0, episodes, width):
             numbers = np.arange(first, first + width)
             playing = numbers < episodes
-            obs, info = envs.reset(options={"phase": (numbers % episodes + phase_offset) / episodes})
+            obs, info = envs.reset(
+                options={"phase": (numbers % episodes + phase_offset) / episodes}
+            )
             tally.horizons[numbers[playing]] = info["horizon"][playing]
             actor, reward = policy.actor(), None
             while playing.any():
                 obs, reward, terminated, truncated, info = envs.step(actor(obs, reward))
-                tally.add(numbers[playing], reward[playing], terminated[playing], info["upright"][playing])
+                tally.add(
+                    numbers[playing], reward[playing], terminated[playing], info["upright"][playing]
+                )
                 progress(int(np.sum(playing & (terminated | truncated))))
                 playing &= ~(terminated | truncated)
     return tally.result()

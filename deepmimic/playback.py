@@ -84,7 +84,9 @@ def play(
         show = stack.enter_context(contextlib.closing(Performance(skill, policy, seconds, seed)))
         frames = iter(show)
         if window:
-            frames = _shown(frames, stack.enter_context(contextlib.closing(Window(show.step_seconds))))
+            frames = _shown(
+                frames, stack.enter_context(contextlib.closing(Window(show.step_seconds)))
+            )
         if video_path is None:
             for _ in frames:
                 pass
@@ -95,7 +97,10 @@ def play(
         times = np.arange(len(poses)) * show.step_seconds
         if score.episodes > 1:
             warn(f"The saved motion is the first episode, which ended after {times[-1]:.1f} s.")
-        positions, rotations = np.array([p.root_position for p in poses]), np.array([p.rotations for p in poses])
+        positions, rotations = (
+            np.array([p.root_position for p in poses]),
+            np.array([p.rotations for p in poses]),
+        )
         write_motion(Clip(times, positions, rotations), motion_path)
     return show.score()
 
@@ -127,8 +132,12 @@ def _shown(frames: Iterator[tuple[Pose, Pose]], window: Window) -> Iterator[tupl
                 return
 
 
-def _film(frames: Iterator[tuple[Pose, ...]], total: int | None, path: PathLike, fps: float, bodies: int) -> None:
-    with contextlib.closing(Renderer(bodies=bodies)) as renderer, progress_bar(total, "frame", show=True) as bar:
+def _film(
+    frames: Iterator[tuple[Pose, ...]], total: int | None, path: PathLike, fps: float, bodies: int
+) -> None:
+    with contextlib.closing(Renderer(bodies=bodies)) as renderer, progress_bar(
+        total, "frame", show=True
+    ) as bar:
 
         def pictures() -> Iterator[np.ndarray]:
             for poses in frames:

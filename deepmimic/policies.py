@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import shlex
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +34,9 @@ def load_policy(skill: SkillSource, policy: PathLike | None = None) -> NeuralPol
 def is_policy(path: Any) -> bool:
     if not isinstance(path, (str, os.PathLike)) or is_stock_name(path):
         return False
-    return os.path.isdir(path) or Path(path).suffix == ".tfh" or legacy.find_prefix(path) is not None
+    return (
+        os.path.isdir(path) or Path(path).suffix == ".tfh" or legacy.find_prefix(path) is not None
+    )
 
 
 def is_stock_name(text: Any) -> bool:
@@ -44,13 +46,17 @@ def is_stock_name(text: Any) -> bool:
 def find_policy(skill: Skill, policy: PathLike | None) -> Path:
     theirs = legacy.shipped_prefix(skill.name) if skill.stock else None
     name = skill.name if skill.stock else "CLIP"
-    how = f"`deepmimic train {shlex.quote(name)} --out DIR`, and then pass --policy DIR"
+    how = f"`deepmimic train {name} --out DIR`, and then pass --policy DIR"
     if policy == PYBULLET:
         if theirs is None:
             raise ConfigError(f"pybullet ships no policy for {skill.name}. Train one with {how}.")
         return theirs
     if policy is not None:
-        return policy_path(str(policy).lower()) if is_stock_name(policy) and not os.path.exists(policy) else Path(policy)
+        return (
+            policy_path(str(policy).lower())
+            if is_stock_name(policy) and not os.path.exists(policy)
+            else Path(policy)
+        )
     if skill.stock and policy_path(skill.name).exists():
         return policy_path(skill.name)
     if theirs is None:
@@ -79,18 +85,26 @@ def check_interface(metadata: Any, path: PathLike) -> None:
     with checkpoint.parsing(path):
         name, version = metadata["deepmimic"]["interface"], metadata["deepmimic"]["version"]
     if name not in INTERFACES or version != INTERFACES[name].version:
-        raise CheckpointError(f"{path} uses version {version} of the {name!r} interface, which this release lacks. Upgrade.")
+        raise CheckpointError(
+            f"{path} uses version {version} of the {name!r} interface, which this release lacks. Upgrade."
+        )
 
 
 def trained_skill(metadata: Any) -> Skill | None:
     """The skill, clip and all, that a checkpoint of ours carries."""
     state = metadata["deepmimic"].get("skill")
-    if state is None:
-        return None
-    return load_skill(state["name"]) if "clip" not in state else Skill.from_state(state)
+    return None if state is None else Skill.from_state(state)
+
+
+def skill_in_name(path: PathLike) -> Skill | None:
+    """The stock skill in a checkpoint's name, if that is of the form pybullet gives its own."""
+    match = re.match(rf"humanoid3d_({'|'.join(CATALOGUE)})[._]", Path(path).name)
+    return load_skill(match.group(1)) if match else None
 
 
 def warn_if_other_clip(skill: Skill, policy: NeuralPolicy) -> None:
     trained = trained_skill(policy.metadata)
     if trained is not None and not trained.clip.resembles(skill.clip):
-        warn(f"This policy was trained on another clip ({trained.name}), so it may do badly on {skill.name}.")
+        warn(
+            f"This policy was trained on another clip ({trained.name}), so it may do badly on {skill.name}."
+        )

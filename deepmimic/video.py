@@ -33,7 +33,16 @@ def write_video(frames: Iterable[np.ndarray], path: PathLike, fps: float) -> Non
     frames = iter(frames)
     with atomic_path(path) as temporary:
         first = next(frames)
-        source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{first.shape[1]}x{first.shape[0]}", "-r", f"{fps:.4f}"]
+        source = [
+            "-f",
+            "rawvideo",
+            "-pix_fmt",
+            "rgb24",
+            "-s",
+            f"{first.shape[1]}x{first.shape[0]}",
+            "-r",
+            f"{fps:.4f}",
+        ]
         command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-loglevel", "error", *source, "-i", "-"]
         command += [*_ENCODINGS[temporary.suffix.lower()], f"file:{temporary}"]
         ffmpeg: Any = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -47,7 +56,9 @@ def write_video(frames: Iterable[np.ndarray], path: PathLike, fps: float) -> Non
             raise FileError(f"Can't write {path}: ffmpeg says: {complaint[-300:]}")
 
 
-def write_contact_sheet(frames: Sequence[np.ndarray], labels: Sequence[str], path: PathLike) -> None:
+def write_contact_sheet(
+    frames: Sequence[np.ndarray], labels: Sequence[str], path: PathLike
+) -> None:
     height, width, _ = frames[0].shape
     columns = min(len(frames), _SHEET_COLUMNS)
     sheet = Image.new("RGB", (columns * width, -(-len(frames) // columns) * height), "white")

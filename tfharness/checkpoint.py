@@ -81,7 +81,9 @@ def parsing(path: PathLike) -> Iterator[None]:
         yield
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         cause = f"{type(error).__name__}: {error}"[:200]
-        raise CheckpointError(f"{path} is damaged, or isn't what is needed here ({cause}).") from None
+        raise CheckpointError(
+            f"{path} is damaged, or isn't what is needed here ({cause})."
+        ) from None
 
 
 def _read(file: BinaryIO, path: PathLike) -> dict[str, Any]:
@@ -107,7 +109,9 @@ def _read(file: BinaryIO, path: PathLike) -> dict[str, Any]:
     expected = _PREFIX.size + header_size + payload + _DIGEST_BYTES
     if size != expected:
         problem = "truncated" if size < expected else "oversized"
-        raise CheckpointError(f"{path} is {problem}: it has {size:,} bytes and should have {expected:,}.")
+        raise CheckpointError(
+            f"{path} is {problem}: it has {size:,} bytes and should have {expected:,}."
+        )
     if payload > available_bytes():
         raise CheckpointError(f"{path} holds {payload:,} bytes, more than the free memory.")
 

@@ -41,7 +41,9 @@ def train(args: argparse.Namespace) -> Result:
             agent = load_agent(run.latest, env, **placement)
         else:
             algorithm = ALGORITHMS[args.algo or "ppo"]
-            agent = algorithm(env, algorithm.config_type().replace(**settings), seed=args.seed or 0, **placement)
+            agent = algorithm(
+                env, algorithm.config_type().replace(**settings), seed=args.seed or 0, **placement
+            )
         with agent:
             check_unchanged(agent, settings, algorithm=args.algo, seed=args.seed)
             usual = _DEFAULT_STEPS[agent.algorithm]
@@ -88,8 +90,12 @@ def plot(args: argparse.Namespace) -> Result:
     from tfharness import metrics
 
     first = args.runs[0]
-    out = args.out or os.path.join(first if os.path.isdir(first) else os.path.dirname(first), "curves.png")
-    return Result({"picture": out, "metrics": metrics.plot(args.runs, out, args.metric)}, f"Wrote {out}.")
+    out = args.out or os.path.join(
+        first if os.path.isdir(first) else os.path.dirname(first), "curves.png"
+    )
+    return Result(
+        {"picture": out, "metrics": metrics.plot(args.runs, out, args.metric)}, f"Wrote {out}."
+    )
 
 
 def export(args: argparse.Namespace) -> Result:
@@ -100,7 +106,11 @@ def export(args: argparse.Namespace) -> Result:
 
     with load_policy(args.checkpoint) as policy:
         written = export_policy(policy, args.out, args.format)
-    lines = [f"  {side[:-1]} {name}: {spec}" for side in ("inputs", "outputs") for name, spec in written[side].items()]
+    lines = [
+        f"  {side[:-1]} {name}: {spec}"
+        for side in ("inputs", "outputs")
+        for name, spec in written[side].items()
+    ]
     return Result({"path": args.out, **written}, "\n".join([f"Wrote {args.out}.", *lines]))
 
 
@@ -141,14 +151,18 @@ def _importable(env: str) -> str:
 
 
 def build_parser() -> Parser:
-    parser = Parser(prog="tfharness", description="Graph-mode reinforcement learning on TF 1.15 and TF 2.")
+    parser = Parser(
+        prog="tfharness", description="Graph-mode reinforcement learning on TF 1.15 and TF 2."
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     checkpoint: Any = {"metavar": "CHECKPOINT", "help": "a checkpoint or a run folder"}
 
     command = add_command(commands, "train", train)
     command.add_argument("env", metavar="ENV", help="an id, or module:function")
-    command.add_argument("--algo", type=str.lower, choices=list(_DEFAULT_STEPS), help="default: ppo")
+    command.add_argument(
+        "--algo", type=str.lower, choices=list(_DEFAULT_STEPS), help="default: ppo"
+    )
     add_training_flags(command, workers="none")
 
     add = add_command(commands, "eval", evaluate).add_argument
@@ -182,4 +196,5 @@ def build_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return execute(build_parser(), argv)
+    parser = build_parser()
+    return execute(lambda: parser.parse_args(argv), parser)

@@ -8,7 +8,7 @@ import json
 import os
 import sys
 import warnings
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple
 
 from tfharness.errors import ConfigError, HarnessError, HarnessWarning, NonFiniteError, WorkerError
 from tfharness.quiet import STDERR, STDOUT, redirected, silenced
@@ -36,21 +36,34 @@ def add_command(commands: Any, name: str, handler: Any) -> argparse.ArgumentPars
     """The first line of the handler's docstring is the command's help."""
     summary = (handler.__doc__ or "").partition("\n")[0]
     parser = commands.add_parser(name, help=summary, description=summary)
-    parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+    parser.add_argument(
+        "--json", action="store_true", help="print one JSON object and nothing else"
+    )
     parser.set_defaults(handler=handler)
     return parser
 
 
-def add_training_flags(parser: argparse.ArgumentParser, workers: str, out_required: bool = True) -> None:
+def add_training_flags(parser: argparse.ArgumentParser, workers: str) -> None:
     add = parser.add_argument
-    add("--out", required=out_required, metavar="DIR", help="the run folder")
+    add("--out", required=True, metavar="DIR", help="the run folder")
     add("--steps", type=count, metavar="N", help="stop when the run has this many steps in all")
     add("--minutes", type=float, metavar="M", help="stop after this long")
-    add("--workers", type=count, metavar="N", help=f"processes that step environments (default: {workers})")
+    add(
+        "--workers",
+        type=count,
+        metavar="N",
+        help=f"processes that step environments (default: {workers})",
+    )
     add("--ray", metavar="ADDRESS", help="run the workers as actors on this Ray cluster")
     add("--seed", type=count, metavar="N", help="default: 0")
     add("--lstm", type=count, metavar="N", help="give the policy an LSTM of N units")
-    add("--set", action="append", default=[], metavar="NAME=VALUE", help="change a setting of the algorithm")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change a setting of the algorithm",
+    )
     add("--eval-every", type=count, metavar="N", help="steps between evaluations")
     add("--resume", action="store_true", help="go on with the run in DIR")
     add("--overwrite", action="store_true", help="replace the run in DIR")
@@ -60,7 +73,11 @@ def count(text: str) -> int:
     """A whole number that may be written as 800000, 800_000, 8e5 or 0.8M."""
     factor = {"k": 10**3, "m": 10**6}.get(text[-1:].lower(), 1)
     with contextlib.suppress(ValueError, OverflowError):
-        number = int(text) if text.isdigit() else round(float(text[:-1] if factor > 1 else text) * factor, 3)
+        number = (
+            int(text)
+            if text.isdigit()
+            else round(float(text[:-1] if factor > 1 else text) * factor, 3)
+        )
         if number >= 0 and number == int(number):
             return int(number)
     raise argparse.ArgumentTypeError(f"{text!r} isn't a whole number of 0 or more")
@@ -86,9 +103,13 @@ def training_result(summary: Mapping[str, Any]) -> Result:
     lines = [f"{summary['steps']:,} steps, at {summary['steps_per_second']:,.0f} a second."]
     for label, prefix in (("Latest", ""), ("Best", "best_")):
         score, path = summary[f"{prefix}score"], summary[f"{prefix}checkpoint"]
-        lines += [f"{label}: {path}" + ("" if score is None else f", score {score:.4g}")] * bool(path)
+        lines += [f"{label}: {path}" + ("" if score is None else f", score {score:.4g}")] * bool(
+            path
+        )
     lines += ["Stopped by a signal. Go on with --resume."] * bool(summary["signal"])
-    return Result(summary, "\n".join(lines), summary["signal"] and _SIGNALLED + summary["signal"] or 0)
+    return Result(
+        summary, "\n".join(lines), (summary["signal"] and _SIGNALLED + summary["signal"]) or 0
+    )
 
 
 def load_tensorflow() -> None:
@@ -108,21 +129,24 @@ def load_tensorflow() -> None:
         raise HarnessError(f"TensorFlow doesn't load: {cause} Run `tfharness doctor`.") from None
 
 
-def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
-    args = parser.parse_args(argv)
-    if not hasattr(args, "handler"):
-        parser.print_help()
-        return BAD_INPUT
+def execute(parse: Callable[[], Any], parser: argparse.ArgumentParser) -> int:
+    """Run the command that `parse` gives, and return the exit status."""
     # NumPy's matrices are small here, and its idle threads would spin on the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         with contextlib.ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings())
             _show_only_our_warnings()
+            args = parse()
+            if not hasattr(args, "handler"):
+                parser.print_help()
+                return BAD_INPUT
             if args.json:
                 stack.enter_context(redirected(STDOUT, STDERR))
             result = args.handler(args)
-        print(json.dumps(_finite(result.data)) if args.json else _printable(result.text), flush=True)
+        print(
+            json.dumps(_finite(result.data)) if args.json else _printable(result.text), flush=True
+        )
     except HarnessError as error:
         print(f"error: {error}", file=sys.stderr)
         return FAILED if isinstance(error, (WorkerError, NonFiniteError)) else BAD_INPUT

@@ -46,7 +46,9 @@ def _scheduled(check: Callable[..., Any], *bounds: float) -> _Check:
 def _one_of(*allowed: Any) -> _Check:
     def check(name: str, value: Any) -> Any:
         if value not in allowed:
-            raise ConfigError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r}.")
+            raise ConfigError(
+                f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r}."
+            )
         return allowed[allowed.index(value)]
 
     return check
@@ -71,7 +73,9 @@ class Config:
         for name in changes:
             if name not in known:
                 close = difflib.get_close_matches(name, known) or known
-                raise ConfigError(f"There is no setting {name!r}. Did you mean: {', '.join(close)}?")
+                raise ConfigError(
+                    f"There is no setting {name!r}. Did you mean: {', '.join(close)}?"
+                )
         return dataclasses.replace(self, **changes)
 
     def to_dict(self) -> Mapping[str, Any]:

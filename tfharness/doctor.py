@@ -16,7 +16,9 @@ if sys.version_info >= (3, 8):
 else:
     import importlib_metadata as metadata
 
-_PACKAGES = "tensorflow tensorflow-cpu tensorflow-gpu tf-keras numpy protobuf pybullet gym gymnasium pygame"
+_PACKAGES = (
+    "tensorflow tensorflow-cpu tensorflow-gpu tf-keras numpy protobuf pybullet gym gymnasium pygame"
+)
 _PROBE_SECONDS = 300
 #: For each package, a program that fails if it is broken.
 _PROBES = {
@@ -55,16 +57,26 @@ def diagnose(versions: Mapping[str, str]) -> list[dict[str, Any]]:
         found = next((versions[name] for name in packages if name in versions), "")
         return tuple(map(int, re.findall(r"\d+", found)[:3]))
 
-    def report(condition: Any, problem: str, install: str, first: str = "", fatal: bool = True) -> None:
+    def report(
+        condition: Any, problem: str, install: str, first: str = "", fatal: bool = True
+    ) -> None:
         if condition:
-            findings.append({"problem": problem, "cure": f"{first}pip install {install}", "fatal": fatal})
+            findings.append(
+                {"problem": problem, "cure": f"{first}pip install {install}", "fatal": fatal}
+            )
 
     tf, numpy = of("tensorflow", "tensorflow-cpu", "tensorflow-gpu"), of("numpy")
     old_tf = tf and tf < (2, 4)
     wanted = "tensorflow==1.15.5" if of("python") < (3, 8) else "tensorflow tf-keras"
     report(not tf, "TensorFlow isn't installed.", wanted)
-    report(tf and tf < (1, 15), "TensorFlow is older than 1.15, and aborts on our sessions.", wanted)
-    report(old_tf and numpy >= (1, 20), "This TensorFlow breaks with NumPy 1.20 or later.", "numpy==1.18.5")
+    report(
+        tf and tf < (1, 15), "TensorFlow is older than 1.15, and aborts on our sessions.", wanted
+    )
+    report(
+        old_tf and numpy >= (1, 20),
+        "This TensorFlow breaks with NumPy 1.20 or later.",
+        "numpy==1.18.5",
+    )
     report(
         old_tf and of("protobuf") >= (3, 21),
         "This TensorFlow doesn't import with protobuf 3.21 or later.",
@@ -84,13 +96,21 @@ def diagnose(versions: Mapping[str, str]) -> list[dict[str, Any]]:
             first="pip uninstall -y tensorflow-cpu && ",
         )
     old_numpy = old_tf or (numpy and numpy < (1, 20))
-    report(not of("pybullet"), "pybullet isn't installed. Past Python 3.11 it needs a C++ compiler.", "pybullet" + "==3.2.5" * bool(old_numpy))
+    report(
+        not of("pybullet"),
+        "pybullet isn't installed. Past Python 3.11 it needs a C++ compiler.",
+        "pybullet" + "==3.2.5" * bool(old_numpy),
+    )
     report(
         old_numpy and of("pybullet") >= (3, 2, 6),
         "pybullet 3.2.6 and later don't import with the NumPy 1.18 that this stack needs.",
         "pybullet==3.2.5",
     )
-    report(not (of("gym") or of("gymnasium")), "Neither gymnasium nor gym is installed.", "gym==0.23.1" if old_tf else "gymnasium")
+    report(
+        not (of("gym") or of("gymnasium")),
+        "Neither gymnasium nor gym is installed.",
+        "gym==0.23.1" if old_tf else "gymnasium",
+    )
     report(
         of("gym")[:2] == (0, 23) and "pygame" not in versions,
         "gym 0.23's CartPole needs pygame.",
@@ -114,7 +134,9 @@ def examine() -> dict[str, Any]:
         for package in (package for package, result in smoke.items() if result != "ok"):
             pin = f"=={versions[package]}" if package in versions else ""
             cure = f"pip install --force-reinstall --no-deps {package}{pin}"
-            findings.append({"problem": f"{package} fails its smoke test.", "cure": cure, "fatal": True})
+            findings.append(
+                {"problem": f"{package} fails its smoke test.", "cure": cure, "fatal": True}
+            )
     ok = not any(finding["fatal"] for finding in findings)
     return {"ok": ok, "versions": versions, "smoke_tests": smoke, "findings": findings}
 
@@ -125,16 +147,29 @@ def format_report(report: Mapping[str, Any]) -> str:
         format_table(("smoke test", "result"), list(report["smoke_tests"].items())),
     ]
     for finding in report["findings"]:
-        sections.append(f"{'Problem' if finding['fatal'] else 'Note'}: {finding['problem']}\n    {finding['cure']}")
+        sections.append(
+            f"{'Problem' if finding['fatal'] else 'Note'}: {finding['problem']}\n    {finding['cure']}"
+        )
     return "\n\n".join(sections + ["This install works."] * report["ok"])
 
 
 def _probe(program: str) -> str:
     try:
         child = subprocess.run(
-            [sys.executable, "-c", program], capture_output=True, text=True, errors="replace", timeout=_PROBE_SECONDS, check=False
+            [sys.executable, "-c", program],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PROBE_SECONDS,
+            check=False,
         )
     except subprocess.TimeoutExpired:
         return f"no answer in {_PROBE_SECONDS} s"
     errors = re.findall(r"(?m)^[\w.]*(?:Error|Exception): .*", child.stderr)
-    return "ok" if child.returncode == 0 else errors[-1][:200] if errors else f"exit status {child.returncode}"
+    return (
+        "ok"
+        if child.returncode == 0
+        else errors[-1][:200]
+        if errors
+        else f"exit status {child.returncode}"
+    )

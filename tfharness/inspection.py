@@ -17,7 +17,9 @@ from tfharness.tables import format_table
 _LISTED_VALUES = 64
 
 
-def inspect_checkpoint(path: PathLike, replay_out: PathLike | None = None) -> tuple[dict[str, Any], str]:
+def inspect_checkpoint(
+    path: PathLike, replay_out: PathLike | None = None
+) -> tuple[dict[str, Any], str]:
     """A summary as plain data and as text. `replay_out` gets the replay buffer."""
     path = checkpoint.locate(path)
     content = checkpoint.read(path)
@@ -28,7 +30,11 @@ def inspect_checkpoint(path: PathLike, replay_out: PathLike | None = None) -> tu
         facts = {
             "path": str(path),
             "algorithm": agent.get("algorithm", "none: a policy alone"),
-            **{name: agent[name] for name in ("env", "seed", "written_by") if agent.get(name) is not None},
+            **{
+                name: agent[name]
+                for name in ("env", "seed", "written_by")
+                if agent.get(name) is not None
+            },
             **agent.get("counters", {}),
             "observation_space": repr(spaces[0]),
             "action_space": repr(spaces[1]),
@@ -36,13 +42,17 @@ def inspect_checkpoint(path: PathLike, replay_out: PathLike | None = None) -> tu
         config, metadata = _plain(agent.get("config", policy["config"])), _plain(policy["metadata"])
         replay = None
         if agent.get("replay") is not None:
-            replay = ReplayBuffer(spaces[0], spaces[1], max(len(agent["replay"]["rows"]["reward"]), 1))
+            replay = ReplayBuffer(
+                spaces[0], spaces[1], max(len(agent["replay"]["rows"]["reward"]), 1)
+            )
             replay.set_state(agent["replay"])
 
     networks = [(name, shape) for name, shape in weights.items() if "_adam/" not in name]
     sections = [
         format_table(("checkpoint", ""), list(facts.items())),
-        format_table(("setting", "value"), [(name, json.dumps(value)) for name, value in config.items()]),
+        format_table(
+            ("setting", "value"), [(name, json.dumps(value)) for name, value in config.items()]
+        ),
         format_table(("weight", "shape"), networks),
     ]
     data = {**facts, "config": config, "metadata": metadata, "weights": weights, "replay": None}
@@ -63,5 +73,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
     if isinstance(value, (np.ndarray, np.generic)):
-        return value.tolist() if value.size <= _LISTED_VALUES else f"{value.dtype} {list(value.shape)}"
+        return (
+            value.tolist() if value.size <= _LISTED_VALUES else f"{value.dtype} {list(value.shape)}"
+        )
     return value

@@ -7,7 +7,9 @@ import sys
 from typing import Any, Callable, Mapping
 
 
-def lazy_exports(package: str, exports: Mapping[str, str]) -> tuple[list[str], Callable[[str], Any]]:
+def lazy_exports(
+    package: str, exports: Mapping[str, str]
+) -> tuple[list[str], Callable[[str], Any]]:
     """`__all__` and `__getattr__`, from the space-separated names in each submodule."""
     homes = {name: module for module, names in exports.items() for name in names.split()}
 

@@ -58,13 +58,19 @@ def plot(runs: Sequence[PathLike], out: PathLike, names: Sequence[str] | None = 
     names = list(names or (name for name in _USUAL_CURVES if name in known))
     if not names or not known.issuperset(names):
         missing = ", ".join(sorted(set(names) - known)) or "learning curve"
-        raise ConfigError(f"The logs have no {missing}. They have: {', '.join(sorted(known)) or 'nothing'}.")
+        raise ConfigError(
+            f"The logs have no {missing}. They have: {', '.join(sorted(known)) or 'nothing'}."
+        )
     figure = Figure(figsize=(4.5 * len(names), 3.4), constrained_layout=True)
     for panel, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names):
         lines = []
         for rows in logs.values():
-            points = [(row["steps"], row[name]) for row in rows if isinstance(row.get(name), (int, float))]
-            lines += panel.plot(*(zip(*points) if points else ([], [])), marker="." if len(points) < 40 else "")
+            points = [
+                (row["steps"], row[name]) for row in rows if isinstance(row.get(name), (int, float))
+            ]
+            lines += panel.plot(
+                *(zip(*points) if points else ([], [])), marker="." if len(points) < 40 else ""
+            )
         panel.set(title=_as_text(name), xlabel="steps")
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         panel.grid(alpha=0.3)

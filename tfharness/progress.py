@@ -15,4 +15,6 @@ def progress_bar(
     if show is None:
         show = sys.stderr.isatty() or "ipykernel" in sys.modules
     scaled = total is None or total >= 10_000
-    return tqdm(total=total, initial=done, unit=unit, unit_scale=scaled, disable=not show, smoothing=0.05)
+    return tqdm(
+        total=total, initial=done, unit=unit, unit_scale=scaled, disable=not show, smoothing=0.05
+    )

@@ -34,10 +34,17 @@ class Recording:
             array = np.array(value)
             if key in self.tensors or array.dtype.kind not in "biuf":
                 raise ConfigError(f"{key!r} is recorded already, or isn't an array of numbers.")
-            self.tensors[key], self.tolerances[key] = array, float(check_number("tolerance", tolerance, 0))
+            self.tensors[key], self.tolerances[key] = (
+                array,
+                float(check_number("tolerance", tolerance, 0)),
+            )
 
     def run(
-        self, scope: GraphScope, fetches: Mapping[str, Any], feed: Any = (), tolerance: float = FORWARD_TOLERANCE
+        self,
+        scope: GraphScope,
+        fetches: Mapping[str, Any],
+        feed: Any = (),
+        tolerance: float = FORWARD_TOLERANCE,
     ) -> None:
         """Run a dict of your scope's tensors, and add each under its key."""
         values = scope.run(list(fetches.values()), feed)
@@ -65,7 +72,10 @@ class Recording:
         names = list({**self.tensors, **other.tensors})
         own = {n: min(side.tolerances.get(n, math.inf) for side in (self, other)) for n in names}
         return Comparison(
-            {name: _largest_difference(self.tensors.get(name), other.tensors.get(name)) for name in names},
+            {
+                name: _largest_difference(self.tensors.get(name), other.tensors.get(name))
+                for name in names
+            },
             own if tolerance is None else dict.fromkeys(names, tolerance),
             (self.versions, other.versions),
         )
@@ -79,7 +89,9 @@ class Comparison:
 
     @property
     def first_departure(self) -> str | None:
-        return next((name for name, gap in self.differences.items() if gap > self.tolerances[name]), None)
+        return next(
+            (name for name, gap in self.differences.items() if gap > self.tolerances[name]), None
+        )
 
     @property
     def ok(self) -> bool:
@@ -90,12 +102,25 @@ class Comparison:
 
     def __str__(self) -> str:
         rows = [
-            (name, f"{gap:.1e}", f"{self.tolerances[name]:.0e}", "DEPARTS" * (gap > self.tolerances[name]))
+            (
+                name,
+                f"{gap:.1e}",
+                f"{self.tolerances[name]:.0e}",
+                "DEPARTS" * (gap > self.tolerances[name]),
+            )
             for name, gap in self.differences.items()
         ]
-        stacks = " against ".join(f"TensorFlow {side.get('tensorflow', '?')}" for side in self.versions)
-        verdict = f"all {len(rows)} tensors agree" if self.ok else f"the first to depart is {self.first_departure}"
-        return f"{format_table(('tensor', 'difference', 'tolerance', ''), rows)}\n{stacks}: {verdict}."
+        stacks = " against ".join(
+            f"TensorFlow {side.get('tensorflow', '?')}" for side in self.versions
+        )
+        verdict = (
+            f"all {len(rows)} tensors agree"
+            if self.ok
+            else f"the first to depart is {self.first_departure}"
+        )
+        return (
+            f"{format_table(('tensor', 'difference', 'tolerance', ''), rows)}\n{stacks}: {verdict}."
+        )
 
 
 def _largest_difference(a: np.ndarray | None, b: np.ndarray | None) -> float:

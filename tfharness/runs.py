@@ -46,8 +46,12 @@ class Run:
         with contextlib.ExitStack() as stack:
             self._lock(stack)
             if self.resume and not self.latest.is_file():
-                raise CheckpointError(f"There is no run to resume in {self.folder}. Leave out --resume.")
-            if not (self.resume or self._overwrite) and any(path.exists() for path in self._files()):
+                raise CheckpointError(
+                    f"There is no run to resume in {self.folder}. Leave out --resume."
+                )
+            if not (self.resume or self._overwrite) and any(
+                path.exists() for path in self._files()
+            ):
                 raise CheckpointError(
                     f"{self.folder} holds a run already. Give --resume to go on with it, "
                     "--overwrite to replace it, or another --out."
@@ -101,7 +105,9 @@ class Run:
             self._judge(agent, evaluate)
         return {
             "steps": agent.steps,
-            "steps_per_second": (agent.steps - first_step) / trained if agent.steps > first_step else 0.0,
+            "steps_per_second": (agent.steps - first_step) / trained
+            if agent.steps > first_step
+            else 0.0,
             "score": self._score if self._scored_at == agent.steps else None,
             "checkpoint": str(self.latest),
             "best_score": self._best_score,
@@ -118,9 +124,13 @@ class Run:
             lock.acquire(timeout=0)  # the system frees it if we are killed
         except filelock.Timeout:
             stack.pop_all()
-            raise CheckpointError(f"Another run is using {self.folder}. Stop it, or use another --out.") from None
+            raise CheckpointError(
+                f"Another run is using {self.folder}. Stop it, or use another --out."
+            ) from None
         except OSError as error:
-            raise CheckpointError(f"Can't use {self.folder} as a run folder: {error.strerror}.") from None
+            raise CheckpointError(
+                f"Can't use {self.folder} as a run folder: {error.strerror}."
+            ) from None
         stack.callback(lock.release)
 
     def _remove_if_unused(self) -> None:
@@ -138,7 +148,9 @@ class Run:
         self._scored_at, self._score = scored[-1] if scored else (None, None)
         self._best_score = None
         if self.resume and self.best.exists():
-            self._best_score = checkpoint.read(self.best)["policy"]["metadata"]["evaluation"]["score"]
+            self._best_score = checkpoint.read(self.best)["policy"]["metadata"]["evaluation"][
+                "score"
+            ]
         stale = list(self.folder.glob(f"{TEMPORARY_PREFIX}*.tfh"))
         if not self.resume:
             agent.save(self.latest)
@@ -173,10 +185,18 @@ def check_unchanged(agent: Agent, settings: Mapping[str, Any], **attributes: Any
     """Refuse what a resumed run is asked for, if it isn't what the run began with."""
     asked = agent.config.replace(**settings)
     pairs = {name: (getattr(asked, name), getattr(agent.config, name)) for name in settings}
-    pairs.update({name: (value, getattr(agent, name)) for name, value in attributes.items() if value is not None})
+    pairs.update(
+        {
+            name: (value, getattr(agent, name))
+            for name, value in attributes.items()
+            if value is not None
+        }
+    )
     for name, (wanted, actual) in pairs.items():
         if wanted != actual:
-            raise ConfigError(f"This run's {name} is {actual}, and resuming can't make it {wanted}. Start a new run.")
+            raise ConfigError(
+                f"This run's {name} is {actual}, and resuming can't make it {wanted}. Start a new run."
+            )
 
 
 class _Progress:
@@ -190,12 +210,18 @@ class _Progress:
     def update(self, row: Mapping[str, float], score: float | None) -> None:
         now, done = time.monotonic(), row["steps"]
         status = f"score {'pending' if score is None else format(score, '.4g')}"
-        status += "".join(f", {key} {row[f'episode_{key}']:.4g}" for key in ("return", "length") if f"episode_{key}" in row)
+        status += "".join(
+            f", {key} {row[f'episode_{key}']:.4g}"
+            for key in ("return", "length")
+            if f"episode_{key}" in row
+        )
         rate = (done - self._first) / (now - self._started)
         left = max(min(self._deadline - now, ((self._steps or math.inf) - done) / rate), 0)
         timing = f"{rate:,.0f} steps/s, {left / 60:.1f} min left"
         if not self._bar.disable:
-            self._bar.bar_format = "{l_bar}{bar}| {n_fmt}{postfix}" if self._steps else "{n_fmt}{postfix}"
+            self._bar.bar_format = (
+                "{l_bar}{bar}| {n_fmt}{postfix}" if self._steps else "{n_fmt}{postfix}"
+            )
             self._bar.set_postfix_str(f"{timing}, {status}", refresh=False)
             self._bar.update(min(done, self._steps or done) - self._bar.n)
         elif self._show and ("score" in row or now > self._printed + _REPORT_SECONDS):

@@ -24,7 +24,11 @@ class Schedule:
             points = tuple((float(step), float(value)) for step, value in self.points)
         except (TypeError, ValueError):
             raise ConfigError(f"A schedule is (step, value) pairs, not {self.points!r}.") from None
-        if not points or not np.isfinite(points).all() or (np.diff(points, axis=0)[:, 0] <= 0).any():
+        if (
+            not points
+            or not np.isfinite(points).all()
+            or (np.diff(points, axis=0)[:, 0] <= 0).any()
+        ):
             raise ConfigError(f"A schedule needs finite points with rising steps, not {points}.")
         object.__setattr__(self, "points", points)
 
@@ -44,7 +48,9 @@ def value_at(setting: Scheduled, step: float) -> float:
     return setting(step) if isinstance(setting, Schedule) else float(setting)
 
 
-def check_scheduled(name: str, setting: Any, check: Callable[..., Any] = check_number, *bounds: float) -> Any:
+def check_scheduled(
+    name: str, setting: Any, check: Callable[..., Any] = check_number, *bounds: float
+) -> Any:
     """A number or a `Schedule`, also from its points, with `check` applied to every value."""
     if isinstance(setting, Mapping):
         setting = setting.get("points", ())

@@ -24,7 +24,9 @@ class Space:
         self.shape, self.dtype = self.low.shape, self.low.dtype
         self.discrete, self.parts = discrete, parts
         #: How many values each element of a discrete leaf has.
-        self.counts = (self.high.astype(int) - self.low + 1).ravel() if discrete else np.zeros(0, int)
+        self.counts = (
+            (self.high.astype(int) - self.low + 1).ravel() if discrete else np.zeros(0, int)
+        )
         self._starts = np.cumsum(self.counts) - self.counts
         if parts is None:
             self.leaves = [self]
@@ -41,7 +43,9 @@ class Space:
         kinds = {base.__name__ for base in type(space).__mro__}
         if "Dict" in kinds:
             # Libraries and versions order a Dict differently, and a network's columns mustn't move.
-            return cls(parts={key: cls.of(space.spaces[key]) for key in sorted(space.spaces, key=str)})
+            return cls(
+                parts={key: cls.of(space.spaces[key]) for key in sorted(space.spaces, key=str)}
+            )
         if "Tuple" in kinds:
             return cls(parts=tuple(map(cls.of, space.spaces)))
         if "Box" in kinds:
@@ -51,7 +55,9 @@ class Space:
         if kinds & {"Discrete", "MultiDiscrete"}:
             counts = np.asarray(space.n if "Discrete" in kinds else space.nvec)
             low = getattr(space, "start", 0) + 0 * counts
-            return cls(np.asarray(low, space.dtype), np.asarray(low + counts - 1, space.dtype), True)
+            return cls(
+                np.asarray(low, space.dtype), np.asarray(low + counts - 1, space.dtype), True
+            )
         raise SpaceError(f"A {type(space).__name__} space isn't supported. Use {_SUPPORTED}.")
 
     @classmethod

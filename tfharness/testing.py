@@ -45,7 +45,9 @@ def check_policy(policy: PolicySource, env: Any, steps: int = 200, seed: int = 0
         # In reverse, so that memory kept on the policy, and not in the state, shows.
         for index, (obs, state, rng, action) in reversed(list(enumerate(calls))):
             _require_finite({"action": action}, f"step {index}")
-            if not nest.equal(lane.env.check_action(lane.policy.act(obs, state, rng=rng).action), action):
+            if not nest.equal(
+                lane.env.check_action(lane.policy.act(obs, state, rng=rng).action), action
+            ):
                 raise ConfigError(
                     f"{type(lane.policy).__name__}.act gave another action for the same arguments "
                     f"at step {index}. Keep memory in Step.state, and draw only from rng."

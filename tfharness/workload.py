@@ -39,9 +39,17 @@ class _Tape:
 def record_workload() -> Recording:
     recording = Recording()
     _record_layers(recording)
-    ppo = PPOConfig(hidden_sizes=(32, 32), num_envs=2, rollout_steps=64, epochs=2, minibatch_size=64)
+    ppo = PPOConfig(
+        hidden_sizes=(32, 32), num_envs=2, rollout_steps=64, epochs=2, minibatch_size=64
+    )
     # tanh, since a ReLU turns a difference in the last bit into a different gradient.
-    td3 = TD3Config(hidden_sizes=(32, 32), activation="tanh", warmup_steps=64, batch_size=32, replay_capacity=128)
+    td3 = TD3Config(
+        hidden_sizes=(32, 32),
+        activation="tanh",
+        warmup_steps=64,
+        batch_size=32,
+        replay_capacity=128,
+    )
     agents: dict[str, Any] = {
         "ppo_mlp": (PPO, ppo, 3 * 128),
         "ppo_lstm": (PPO, ppo.replace(lstm_size=_UNITS, max_seq_len=8), 3 * 128),
@@ -79,4 +87,6 @@ def _record_layers(recording: Recording) -> None:
         for part in samples:
             normalizer.update(part)
         recording.add("weights", scope.get_weights())
-        recording.run(scope, fetches, [(inputs, samples), (seq_lens, rng.randint(1, _TIME + 1, _BATCH))])
+        recording.run(
+            scope, fetches, [(inputs, samples), (seq_lens, rng.randint(1, _TIME + 1, _BATCH))]
+        )

@@ -31,10 +31,14 @@ def read_agent_file(path: PathLike, num_envs: int) -> dict[str, Any]:
         if key.lower() in content:
             name = str(content.pop(key.lower()))
             if name.lower() not in NETWORKS:
-                raise FileError(f"{path}: {key} is the unknown network {name[:60]!r}. Known: {', '.join(NETWORKS)}.")
+                raise FileError(
+                    f"{path}: {key} is the unknown network {name[:60]!r}. Known: {', '.join(NETWORKS)}."
+                )
             settings.update(hidden_sizes=NETWORKS[name.lower()], activation="relu")
     try:
-        settings.update({name: _whole(content.pop(key)) for key, name in _SETTINGS.items() if key in content})
+        settings.update(
+            {name: _whole(content.pop(key)) for key, name in _SETTINGS.items() if key in content}
+        )
         if "batchsize" in content:
             batch = check_integer("BatchSize", _whole(content.pop("batchsize")), 1)
             settings["rollout_steps"] = max(round(batch / num_envs), 1)

@@ -78,7 +78,9 @@ class ArgFile:
     def require(self, key: str) -> Path:
         path = self.find(key)
         if path is None:
-            problem = f"names {self.text(key)}, which doesn't exist" if self.text(key) else "is missing"
+            problem = (
+                f"names {self.text(key)}, which doesn't exist" if self.text(key) else "is missing"
+            )
             raise FileError(f"{self.path}: --{key} {problem}.")
         return path
 
@@ -90,7 +92,9 @@ class ArgFile:
             return None
         words = (self.text("fall_contact_bodies") or "").replace(",", " ").split()
         try:
-            return link_indices([int(word) if word.isdecimal() and len(word) < 10 else word for word in words])
+            return link_indices(
+                [int(word) if word.isdecimal() and len(word) < 10 else word for word in words]
+            )
         except ConfigError as error:
             raise FileError(f"{self.path}: {error}") from None
 
@@ -103,11 +107,15 @@ class ArgFile:
     def _check(self) -> None:
         scene = (self.text("scene") or "imitate").lower()
         if scene not in ("imitate", "kin_char"):
-            raise FileError(f"{self.path}: the scene {scene!r} isn't supported; imitate and kin_char are.")
+            raise FileError(
+                f"{self.path}: the scene {scene!r} isn't supported; imitate and kin_char are."
+            )
         for key, supported in _SUPPORTED.items():
             text = self.text(key) or supported
             if re.split(r"[\\/]", text)[-1].lower() != supported:
-                raise FileError(f"{self.path}: --{key} is {text}, but only {supported} is supported.")
+                raise FileError(
+                    f"{self.path}: --{key} is {text}, but only {supported} is supported."
+                )
         self.fall_contact_bodies()
 
 
@@ -126,7 +134,9 @@ def parse_words(words: Iterable[str]) -> tuple[dict[str, list[str]], list[str]]:
     return values, strays
 
 
-def _first_existing(name: str, folders: Iterable[Path], suffixes: Sequence[str] = ("",)) -> Path | None:
+def _first_existing(
+    name: str, folders: Iterable[Path], suffixes: Sequence[str] = ("",)
+) -> Path | None:
     for folder in folders:
         for spelling in (name, name.replace("\\", "/")):
             if any(os.path.exists(f"{folder / spelling}{suffix}") for suffix in suffixes):

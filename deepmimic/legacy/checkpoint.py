@@ -28,7 +28,9 @@ _LAYERS = {"0/dense": "trunk/0", "1/dense": "trunk/1", "dense": "head"}
 
 
 def shipped_prefix(skill: str) -> Path | None:
-    return find_prefix(PYBULLET_DATA / "data" / "policies" / "humanoid3d" / f"humanoid3d_{skill}.ckpt")
+    return find_prefix(
+        PYBULLET_DATA / "data" / "policies" / "humanoid3d" / f"humanoid3d_{skill}.ckpt"
+    )
 
 
 def find_prefix(path: PathLike) -> Path | None:
@@ -64,9 +66,17 @@ def load_pybullet_policy(prefix: PathLike) -> NeuralPolicy:
     weights["obs_norm/count"] = np.array(0.0)
 
     hidden = [len(weights[f"actor/trunk/{layer}/bias"]) for layer in range(2)]
-    config = StochasticPolicyConfig(hidden, "relu", obs_clip=None, obs_min_std=1e-12, rescale_actions=False)
-    spaces = [Space(*np.outer([-np.inf, np.inf], np.ones(size)).astype(np.float32)) for size in sizes]
-    trained = {"interface": PybulletInterface.name, "version": PybulletInterface.version, "substeps": SUBSTEPS}
+    config = StochasticPolicyConfig(
+        hidden, "relu", obs_clip=None, obs_min_std=1e-12, rescale_actions=False
+    )
+    spaces = [
+        Space(*np.outer([-np.inf, np.inf], np.ones(size)).astype(np.float32)) for size in sizes
+    ]
+    trained = {
+        "interface": PybulletInterface.name,
+        "version": PybulletInterface.version,
+        "substeps": SUBSTEPS,
+    }
     description = {
         "kind": "stochastic",
         "observation_space": spaces[0].get_state(),
@@ -94,4 +104,6 @@ def _read_tensors(prefix: PathLike) -> dict[str, np.ndarray]:
             raise CheckpointError(f"Can't read {error.filename}: {error.strerror}.") from None
         except (tf.errors.OpError, RuntimeError, IndexError, ValueError) as error:
             cause = str(error).partition("\n")[0].replace(folder, "")[:200]
-            raise CheckpointError(f"{prefix} is damaged, or isn't one of pybullet's DeepMimic checkpoints ({cause}).") from None
+            raise CheckpointError(
+                f"{prefix} is damaged, or isn't one of pybullet's DeepMimic checkpoints ({cause})."
+            ) from None

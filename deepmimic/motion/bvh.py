@@ -51,7 +51,10 @@ class Bvh:
     def local(self, index: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A joint's position and rotation in its parent's frame, for some rows of values."""
         joint = self.joints[index]
-        position, rotation = np.tile(joint.offset, (len(values), 1)), np.tile(quat.IDENTITY, (len(values), 1))
+        position, rotation = (
+            np.tile(joint.offset, (len(values), 1)),
+            np.tile(quat.IDENTITY, (len(values), 1)),
+        )
         for column, channel in enumerate(joint.channels, joint.first_column):
             if channel >= 3:
                 turn = quat.about(np.eye(3)[channel - 3], np.radians(values[:, column]))
@@ -67,7 +70,10 @@ class Bvh:
             position, rotation = self.local(index, values)
             if self.joints[index].parent >= 0:
                 origin, frame = poses[self.joints[index].parent]
-                position, rotation = origin + quat.rotate(frame, position), quat.multiply(frame, rotation)
+                position, rotation = (
+                    origin + quat.rotate(frame, position),
+                    quat.multiply(frame, rotation),
+                )
             poses[index] = position, rotation
         positions, rotations = zip(*(poses[joint] for joint in wanted))
         return np.stack(positions, axis=1), np.stack(rotations, axis=1)
@@ -78,10 +84,14 @@ def read_bvh(path: PathLike) -> Bvh:
     if "#" in text or "//" in text:
         text = re.sub(r"(?m)(?:^|(?<=\s))(?:#|//).*", "", text)
     motion = re.search(r"(?im)(?:^|(?<=}))[ \t]*MOTION\b", text[:_MAX_HIERARCHY_CHARACTERS])
-    joints = _Hierarchy(text[: motion.start() if motion else _MAX_HIERARCHY_CHARACTERS], path).parse()
+    joints = _Hierarchy(
+        text[: motion.start() if motion else _MAX_HIERARCHY_CHARACTERS], path
+    ).parse()
     if motion is None:
         raise FileError(f"{path} is cut off: it has no MOTION section.")
-    header = re.compile(r"(?i)\s*(?:Frames[ \t]*:?[ \t]*(\S*))?\s*(?:Frame\s*Time[ \t]*:?[ \t]*(\S*))?")
+    header = re.compile(
+        r"(?i)\s*(?:Frames[ \t]*:?[ \t]*(\S*))?\s*(?:Frame\s*Time[ \t]*:?[ \t]*(\S*))?"
+    )
     match = header.match(text, motion.end())
     assert match is not None  # every part is optional
     declared, warnings = _number(match.group(1)), []
@@ -90,7 +100,9 @@ def read_bvh(path: PathLike) -> Bvh:
         frame_time = _ASSUMED_FRAME_TIME
         warnings.append("It gives no Frame Time; assumed 30 frames a second.")
     if not 1e-5 <= frame_time <= 3600:
-        raise FileError(f"{path}: Frame Time is {match.group(2)[:30]!r}. It must be a positive number of seconds.")
+        raise FileError(
+            f"{path}: Frame Time is {match.group(2)[:30]!r}. It must be a positive number of seconds."
+        )
     values = _read_frames(text, match.end(), joints, path)
     if len(values) < declared and not text[-1].isspace():
         raise FileError(
@@ -98,7 +110,9 @@ def read_bvh(path: PathLike) -> Bvh:
             f"it declares {declared:.0f} frames."
         )
     if declared != len(values):
-        warnings.append(f"It says 'Frames: {(match.group(1) or '')[:30]}', but holds {len(values)}; used those.")
+        warnings.append(
+            f"It says 'Frames: {(match.group(1) or '')[:30]}', but holds {len(values)}; used those."
+        )
     return Bvh(joints, frame_time, values, tuple(warnings))
 
 

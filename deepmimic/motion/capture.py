@@ -11,7 +11,11 @@ from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import chunks
 from deepmimic.motion.joint_map import SIDES
 
-AXES = {sign + name: factor * axis for sign, factor in (("", 1), ("-", -1)) for name, axis in zip("xyz", np.eye(3))}
+AXES = {
+    sign + name: factor * axis
+    for sign, factor in (("", 1), ("-", -1))
+    for name, axis in zip("xyz", np.eye(3))
+}
 
 
 class Capture(NamedTuple):
@@ -22,7 +26,9 @@ class Capture(NamedTuple):
 
     @classmethod
     def of(cls, bvh: Bvh, joints: Mapping[str, int], values: np.ndarray) -> Capture:
-        posed = zip(*(bvh.world(list(joints.values()), values[part]) for part in chunks(len(values))))
+        posed = zip(
+            *(bvh.world(list(joints.values()), values[part]) for part in chunks(len(values)))
+        )
         return cls(*(dict(zip(joints, np.concatenate(parts).swapaxes(0, 1))) for parts in posed))
 
     def middle(self, part: str) -> np.ndarray:
@@ -38,7 +44,9 @@ class Capture(NamedTuple):
         return quat.normalize(self.middle("shoulder") - self.middle("hip"))
 
     def leg_length(self) -> float:
-        bones = [self.bone(f"{side}_knee", f"{side}_{end}") for side in SIDES for end in ("hip", "ankle")]
+        bones = [
+            self.bone(f"{side}_knee", f"{side}_{end}") for side in SIDES for end in ("hip", "ankle")
+        ]
         return float(np.linalg.norm(bones, axis=-1).mean(axis=1).sum() / 2)
 
     def stands(self) -> bool:
@@ -68,7 +76,9 @@ def find_up_axis(motion: Capture, rest: Capture) -> str:
     Neither is enough alone: some files turn their root to another convention, and some crawl.
     """
     resting = nearest_axis(rest.spine()[0]) if rest.stands() else "y"
-    moving = nearest_axis(quat.normalize(motion.middle("shoulder") - motion.middle("ankle")).mean(axis=0))
+    moving = nearest_axis(
+        quat.normalize(motion.middle("shoulder") - motion.middle("ankle")).mean(axis=0)
+    )
 
     def floor_misfit(axis: str) -> float:
         lowest = np.min([values @ AXES[axis] for values in motion.positions.values()], axis=0)

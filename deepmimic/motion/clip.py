@@ -77,14 +77,18 @@ class Clip:
     def sample_within(self, times: np.ndarray) -> Pose:
         """Like `sample`, for times from 0 to the duration, where the end isn't the start."""
         last = len(self) - 1
-        before = np.clip(np.searchsorted(self.times, times + 1e-9, "right") - 1, 0, max(last - 1, 0))
+        before = np.clip(
+            np.searchsorted(self.times, times + 1e-9, "right") - 1, 0, max(last - 1, 0)
+        )
         after = np.minimum(before + 1, last)
         span = np.maximum(self.times[after] - self.times[before], 1e-12)[..., None]
         elapsed = (times - self.times[before])[..., None]
 
         start, first = self.root_positions[before], self.rotations[before]
         velocity = (self.root_positions[after] - start) / span
-        spins = quat.to_rotation_vector(quat.between(first, self.rotations[after])) / span[..., None]
+        spins = (
+            quat.to_rotation_vector(quat.between(first, self.rotations[after])) / span[..., None]
+        )
         rotations = quat.multiply(first, quat.from_rotation_vector(spins * elapsed[..., None]))
         spins[..., 0, :] = quat.rotate(first[..., 0, :], spins[..., 0, :])
         return Pose(start + velocity * elapsed, velocity, rotations, spins)
@@ -97,7 +101,9 @@ class Clip:
 
     def clearances(self) -> np.ndarray:
         """The height of each link above the floor in each frame, `[frames, 15]`."""
-        return np.concatenate([kinematics.clearances(self.links(part)) for part in chunks(len(self))])
+        return np.concatenate(
+            [kinematics.clearances(self.links(part)) for part in chunks(len(self))]
+        )
 
 
 def chunks(frames: int) -> list[slice]:

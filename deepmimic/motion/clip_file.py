@@ -32,7 +32,7 @@ _COLUMNS = np.array(
 _HINGE_COLUMNS = [_COLUMNS.tolist().index(skeleton.NAMES[link]) for link in skeleton.HINGES]
 # On disk w comes first.
 _QUATERNION_COLUMNS = np.array(
-    [np.roll(np.flatnonzero(_COLUMNS == skeleton.NAMES[link]), -1) for link in _QUATERNIONS]
+    [np.roll(np.flatnonzero(skeleton.NAMES[link] == _COLUMNS), -1) for link in _QUATERNIONS]
 )
 _LOOP_MODES = {"wrap": True, "true": True, "none": False, "false": False}
 

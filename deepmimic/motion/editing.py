@@ -17,14 +17,19 @@ _SEARCH_HZ = 60
 _HOVER = 0.03, 0.06
 _SWAP = {"left": "right", "right": "left"}
 _OTHER_SIDE = [
-    skeleton.INDEX["_".join(_SWAP.get(word, word) for word in name.split("_"))] for name in skeleton.NAMES
+    skeleton.INDEX["_".join(_SWAP.get(word, word) for word in name.split("_"))]
+    for name in skeleton.NAMES
 ]
 
 
 def at_times(clip: Clip, times: np.ndarray) -> Clip:
     poses = (clip.sample_within(times[part]) for part in chunks(len(times)))
     positions, rotations = zip(*((pose.root_position, pose.rotations) for pose in poses))
-    return clip.replace(times=times - times[0], root_positions=np.concatenate(positions), rotations=np.concatenate(rotations))
+    return clip.replace(
+        times=times - times[0],
+        root_positions=np.concatenate(positions),
+        rotations=np.concatenate(rotations),
+    )
 
 
 def trim(clip: Clip, start: float = 0.0, end: float | None = None) -> Clip:
@@ -32,7 +37,9 @@ def trim(clip: Clip, start: float = 0.0, end: float | None = None) -> Clip:
     last = float(clip.times[-1])
     end = last if end is None else min(check_number("end", end), last)
     if not 0 <= check_number("start", start) < end - 1e-4:
-        raise ConfigError(f"Nothing lies between {start:g} s and {end:g} s; the motion lasts {last:.3g} s.")
+        raise ConfigError(
+            f"Nothing lies between {start:g} s and {end:g} s; the motion lasts {last:.3g} s."
+        )
     inside = clip.times[(clip.times > start + 1e-4) & (clip.times < end - 1e-4)]
     return at_times(clip, np.r_[start, inside, end]).replace(loop=False)
 
@@ -41,7 +48,9 @@ def resample(clip: Clip, fps: float) -> Clip:
     """As near to `fps` as keeps the length."""
     frames = round(check_positive("fps", fps, 10_000) * float(clip.times[-1])) + 1
     if frames > MAX_FRAMES:
-        raise ConfigError(f"{fps:g} frames a second makes {frames:,} frames; the limit is {MAX_FRAMES:,}.")
+        raise ConfigError(
+            f"{fps:g} frames a second makes {frames:,} frames; the limit is {MAX_FRAMES:,}."
+        )
     return at_times(clip, np.linspace(0, clip.times[-1], max(frames, min(len(clip), 2))))
 
 
@@ -53,7 +62,11 @@ def mirror(clip: Clip) -> Clip:
 def at_origin(clip: Clip) -> Clip:
     """Start above the origin, facing +x."""
     # The hips' axis still shows the facing when the body leans far forward.
-    turn = quat.about(quat.Y, -quat.heading(quat.multiply(clip.rotations[0, 0], quat.about(quat.Y, -np.pi / 2))) - np.pi / 2)
+    turn = quat.about(
+        quat.Y,
+        -quat.heading(quat.multiply(clip.rotations[0, 0], quat.about(quat.Y, -np.pi / 2)))
+        - np.pi / 2,
+    )
     rotations = clip.rotations.copy()
     rotations[:, 0] = quat.multiply(turn, rotations[:, 0])
     positions = quat.rotate(turn, clip.root_positions - clip.root_positions[0] * (quat.X + quat.Z))
@@ -69,19 +82,30 @@ def on_floor(clip: Clip) -> Clip:
     spread = int(np.clip(0.05 * (len(clip) - 1) / clip.duration, 0, 100))
     weights = np.hanning(2 * spread + 3)[1:-1]
     smooth = np.convolve(np.pad(wanted, spread, "edge"), weights / weights.sum(), "valid")
-    lift = np.maximum(smooth, -height) - floor
-    return clip.replace(root_positions=clip.root_positions + lift[:, None] * quat.Y)
+    return out_of_floor(
+        clip.replace(root_positions=clip.root_positions + (smooth - floor)[:, None] * quat.Y)
+    )
+
+
+def out_of_floor(clip: Clip) -> Clip:
+    """Lift each frame that sinks into the floor."""
+    depth = np.maximum(-clip.clearances().min(axis=1), 0)
+    return clip.replace(root_positions=clip.root_positions + depth[:, None] * quat.Y)
 
 
 def find_loop(clip: Clip) -> tuple[float, float]:
     """The start and end of the stretch whose ends are most alike, for how far it moves between."""
     if clip.times[-1] < LOOP_SECONDS[0] + 2 / _SEARCH_HZ:
-        raise ConfigError(f"The motion is too short to find a loop in: it needs over {LOOP_SECONDS[0]} s.")
+        raise ConfigError(
+            f"The motion is too short to find a loop in: it needs over {LOOP_SECONDS[0]} s."
+        )
     stride = max(round((len(clip) - 1) / clip.duration / _SEARCH_HZ), 1)
     times = clip.times[::stride]
     # Where each link's axes point: unlike quaternions, these have no sign to flip.
     turned = clip.rotations[::stride, np.r_[0, skeleton.MOTORS]]
-    poses = np.concatenate([quat.rotate(turned, axis).reshape(len(times), -1) for axis in (quat.X, quat.Y)], axis=1)
+    poses = np.concatenate(
+        [quat.rotate(turned, axis).reshape(len(times), -1) for axis in (quat.X, quat.Y)], axis=1
+    )
     poses = np.column_stack([poses, 3 * clip.root_positions[::stride, 1]])
     states = np.column_stack([poses, 0.1 * np.gradient(poses, times, axis=0)]).astype(np.float32)
     norms, reach = np.einsum("ij,ij->i", states, states), np.zeros(len(times))
@@ -103,4 +127,6 @@ def close_loop(clip: Clip) -> Clip:
     gap = quat.to_rotation_vector(quat.between(clip.rotations[-1], clip.rotations[0]))
     rotations = quat.multiply(clip.rotations, quat.from_rotation_vector(share[..., None] * gap))
     drop = (clip.root_positions[-1] - clip.root_positions[0]) * quat.Y
-    return clip.replace(root_positions=clip.root_positions - share * drop, rotations=rotations, loop=True)
+    return clip.replace(
+        root_positions=clip.root_positions - share * drop, rotations=rotations, loop=True
+    )

@@ -20,10 +20,14 @@ _WRITERS = {".txt": write_clip, ".json": write_clip, ".bvh": write_bvh}
 def is_bvh(path: PathLike) -> bool:
     """By its content where that tells, and otherwise by its name."""
     start = peek_text(path).lstrip().lower()
-    return start.startswith("hierarchy") or (Path(path).suffix.lower() == ".bvh" and not start.startswith("{"))
+    return start.startswith("hierarchy") or (
+        Path(path).suffix.lower() == ".bvh" and not start.startswith("{")
+    )
 
 
-def convert_bvh(path: PathLike, joint_map: Mapping[str, str] | None = None, up: str | None = None) -> Retargeted:
+def convert_bvh(
+    path: PathLike, joint_map: Mapping[str, str] | None = None, up: str | None = None
+) -> Retargeted:
     try:
         return retarget(read_bvh(path), joint_map, up)
     except ConfigError as error:
@@ -37,7 +41,9 @@ def read_motion(path: PathLike) -> Clip:
 
 def check_motion_name(path: PathLike) -> None:
     if Path(path).suffix.lower() not in _WRITERS:
-        raise FileError(f"Can't write {path}: the name must end in .txt or .json for a clip, or in .bvh.")
+        raise FileError(
+            f"Can't write {path}: the name must end in .txt or .json for a clip, or in .bvh."
+        )
 
 
 def write_motion(clip: Clip, path: PathLike) -> None:

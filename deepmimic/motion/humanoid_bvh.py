@@ -17,10 +17,18 @@ _RESAMPLING_ERROR = 0.01  # radians
 
 def write_bvh(clip: Clip, path: PathLike) -> None:
     clip = _evenly_spaced(clip)
-    angles = [np.unwrap(_euler_zxy(clip.rotations[:, link]), axis=0) for link in range(skeleton.LINKS)]
+    angles = [
+        np.unwrap(_euler_zxy(clip.rotations[:, link]), axis=0) for link in range(skeleton.LINKS)
+    ]
     rows = np.concatenate([clip.root_positions * _CENTIMETRES, *map(np.degrees, angles)], axis=1)
     frame_time = clip.duration / max(len(clip) - 1, 1)
-    header = ["HIERARCHY", *_joint_lines(0), "MOTION", f"Frames: {len(clip)}", f"Frame Time: {frame_time:.10f}"]
+    header = [
+        "HIERARCHY",
+        *_joint_lines(0),
+        "MOTION",
+        f"Frames: {len(clip)}",
+        f"Frame Time: {frame_time:.10f}",
+    ]
     with atomic_path(path) as temporary:
         np.savetxt(str(temporary), rows, fmt="%.5f", header="\n".join(header), comments="")
 
@@ -50,15 +58,24 @@ def _joint_lines(link: int) -> list[str]:
     rotation = "Zrotation Xrotation Yrotation"
     body = [
         offset(skeleton.OFFSETS[link] * bool(link)),
-        f"CHANNELS 3 {rotation}" if link else f"CHANNELS 6 Xposition Yposition Zposition {rotation}",
+        f"CHANNELS 3 {rotation}"
+        if link
+        else f"CHANNELS 6 Xposition Yposition Zposition {rotation}",
     ]
     children = np.flatnonzero(link == skeleton.PARENTS)
     for child in children:
         body += _joint_lines(int(child))
     if not len(children):
-        tip = 2 * skeleton.CENTRES[link] - skeleton.RADII[link] * quat.Y * (not skeleton.CENTRES[link].any())
+        tip = 2 * skeleton.CENTRES[link] - skeleton.RADII[link] * quat.Y * (
+            not skeleton.CENTRES[link].any()
+        )
         body += ["End Site", "{", "\t" + offset(tip), "}"]
-    return [f"{'JOINT' if link else 'ROOT'} {skeleton.NAMES[link]}", "{", *("\t" + line for line in body), "}"]
+    return [
+        f"{'JOINT' if link else 'ROOT'} {skeleton.NAMES[link]}",
+        "{",
+        *("\t" + line for line in body),
+        "}",
+    ]
 
 
 def _euler_zxy(rotations: np.ndarray) -> np.ndarray:

@@ -43,13 +43,20 @@ def map_joints(bvh: Bvh, given: Mapping[str, str]) -> dict[str, int]:
         )
     if len({found[part] for part in REQUIRED}) < len(REQUIRED):
         chosen = ", ".join(f"{part}={bvh.joints[found[part]].name}" for part in REQUIRED)
-        raise ConfigError(f"one joint stands for two of the humanoid's ({chosen}). Correct it with --map.")
+        raise ConfigError(
+            f"one joint stands for two of the humanoid's ({chosen}). Correct it with --map."
+        )
 
     found.setdefault("root", _fork(bvh, found["right_hip"], found["left_hip"]))
     found.setdefault("chest", _fork(bvh, found["right_shoulder"], found["left_shoulder"]))
     spine = [j for j in bvh.lineage(found["chest"]) if j not in bvh.lineage(found["root"])]
     found["waist"] = spine[-1] if spine else found["chest"]
-    heads = [j for word in ("head", "neck") for j, joint in enumerate(bvh.joints) if word in joint.name.lower()]
+    heads = [
+        j
+        for word in ("head", "neck")
+        for j, joint in enumerate(bvh.joints)
+        if word in joint.name.lower()
+    ]
     found.setdefault("neck", heads[0] if heads else found["chest"])
     return found
 
@@ -64,7 +71,9 @@ def read_joint_map(text: str) -> dict[str, str]:
 
 def _named(bvh: Bvh, part: str, name: str) -> int:
     if part.lower() not in REQUIRED + OPTIONAL:
-        raise ConfigError(f"the humanoid has no joint {part!r}. It has: {', '.join(OPTIONAL + REQUIRED)}.")
+        raise ConfigError(
+            f"the humanoid has no joint {part!r}. It has: {', '.join(OPTIONAL + REQUIRED)}."
+        )
     for spell in (str, str.lower, lambda text: text.lower().rpartition(":")[2]):
         for index, joint in enumerate(bvh.joints):
             if spell(joint.name) == spell(name):
@@ -94,7 +103,9 @@ def _next_up(bvh: Bvh, joint: int) -> int | None:
     line = bvh.lineage(joint)
     for child, parent in zip(line, line[1:-1]):
         length = length + bvh.local(child, bvh.values[:1])[0][0]
-        if np.linalg.norm(length) > 1e-4 and not re.search("twist|roll", bvh.joints[parent].name.lower()):
+        if np.linalg.norm(length) > 1e-4 and not re.search(
+            "twist|roll", bvh.joints[parent].name.lower()
+        ):
             return parent
     return None
 
@@ -102,5 +113,7 @@ def _next_up(bvh: Bvh, joint: int) -> int | None:
 def _fork(bvh: Bvh, a: int, b: int) -> int:
     shared = [joint for joint in bvh.lineage(a) if joint in bvh.lineage(b)]
     if not shared:
-        raise ConfigError(f"{bvh.joints[a].name} and {bvh.joints[b].name} belong to two skeletons. Use --map.")
+        raise ConfigError(
+            f"{bvh.joints[a].name} and {bvh.joints[b].name} belong to two skeletons. Use --map."
+        )
     return shared[0]

@@ -9,12 +9,20 @@ import numpy as np
 from deepmimic.motion import editing, humanoid_bvh, kinematics, skeleton
 from deepmimic.motion import quaternion as quat
 from deepmimic.motion.bvh import Bvh
-from deepmimic.motion.capture import AXES, Capture, find_up_axis, nearest_axis, starts_with_calibration
+from deepmimic.motion.capture import (
+    AXES,
+    Capture,
+    find_up_axis,
+    nearest_axis,
+    starts_with_calibration,
+)
 from deepmimic.motion.clip import Clip, chunks
 from deepmimic.motion.joint_map import LIMBS, SIDES, map_joints
 from tfharness.errors import ConfigError
 
-_LEG_LENGTH = sum(np.linalg.norm(skeleton.OFFSETS[skeleton.INDEX[name]]) for name in ("left_knee", "left_ankle"))
+_LEG_LENGTH = sum(
+    np.linalg.norm(skeleton.OFFSETS[skeleton.INDEX[name]]) for name in ("left_knee", "left_ankle")
+)
 #: Each limb's joints, from the trunk outwards.
 _CHAINS = [[f"{side}_{part}" for part in reversed(limb)] for limb in LIMBS for side in SIDES]
 _BONES = [pair for chain in _CHAINS for pair in zip(chain, chain[1:])]
@@ -31,7 +39,9 @@ class Retargeted(NamedTuple):
     findings: dict[str, object]
 
 
-def retarget(bvh: Bvh, joint_map: Mapping[str, str] | None = None, up: str | None = None) -> Retargeted:
+def retarget(
+    bvh: Bvh, joint_map: Mapping[str, str] | None = None, up: str | None = None
+) -> Retargeted:
     own = None if joint_map or up else humanoid_bvh.as_clip(bvh)
     if own is not None:
         return Retargeted(own, 0.0, {})
@@ -43,8 +53,16 @@ def retarget(bvh: Bvh, joint_map: Mapping[str, str] | None = None, up: str | Non
         warnings.append("Frame 0 is a calibration pose; dropped it.")
     motion = Capture.of(bvh, joints, bvh.values[int(dropped) :])
     rest = Capture.of(bvh, joints, np.zeros_like(bvh.values[:1]))
-    if min(np.linalg.norm(v, axis=1).min() for v in (motion.spine(), motion.rightwards("hip"), *(motion.bone(*b) for b in _BONES))) < 1e-6:
-        raise ConfigError("a limb, the spine or the pelvis has no length. Check the offsets, or use --map.")
+    if (
+        min(
+            np.linalg.norm(v, axis=1).min()
+            for v in (motion.spine(), motion.rightwards("hip"), *(motion.bone(*b) for b in _BONES))
+        )
+        < 1e-6
+    ):
+        raise ConfigError(
+            "a limb, the spine or the pelvis has no length. Check the offsets, or use --map."
+        )
 
     up, scale = up or find_up_axis(motion, rest), float(_LEG_LENGTH / motion.leg_length())
     motion = motion.transformed(quat.shortest_arc(AXES[up], quat.Y), scale)
@@ -60,7 +78,9 @@ def retarget(bvh: Bvh, joint_map: Mapping[str, str] | None = None, up: str | Non
 
     names = {part: bvh.joints[joints[part]].name for part in skeleton.NAMES}
     findings = {"joints": names, "up": up, "metres_per_unit": scale}
-    return Retargeted(editing.at_origin(editing.on_floor(clip)), _limb_error(clip, motion), findings)
+    return Retargeted(
+        editing.at_origin(editing.on_floor(clip)), _limb_error(clip, motion), findings
+    )
 
 
 def _world_rotations(motion: Capture, neutral: Capture, frame_time: float) -> dict[str, np.ndarray]:
@@ -75,23 +95,36 @@ def _world_rotations(motion: Capture, neutral: Capture, frame_time: float) -> di
         up = quat.normalize(neutral.within(joint, neutral.spine()).mean(axis=0))
         axis = AXES[nearest_axis(up)]
         # A spine curves, so it only shows which axis the file's author meant.
-        return fitted(joint, quat.rotate(neutral.rotations[joint], axis if axis @ up > _SNAP_COSINE else up), right)
+        return fitted(
+            joint,
+            quat.rotate(neutral.rotations[joint], axis if axis @ up > _SNAP_COSINE else up),
+            right,
+        )
 
     right = neutral.rightwards("shoulder")
     world = {"root": trunk("root", neutral.rightwards("hip")), "neck": trunk("neck", right)}
     # One rigid chest stands for the whole spine: it twists like the top, and leans like the chord.
-    chord = neutral.within("chest", neutral.middle("shoulder") - neutral.positions["waist"]).mean(axis=0)
+    chord = neutral.within("chest", neutral.middle("shoulder") - neutral.positions["waist"]).mean(
+        axis=0
+    )
     lean = quat.shortest_arc(
-        quat.rotate(motion.rotations["chest"], chord), motion.middle("shoulder") - motion.positions["waist"]
+        quat.rotate(motion.rotations["chest"], chord),
+        motion.middle("shoulder") - motion.positions["waist"],
     )
     world["chest"] = quat.multiply(lean, trunk("chest", right))
 
     for upper, hinge, end in _CHAINS:
         is_leg = hinge.endswith("knee")
         forward = quat.cross(neutral.spine(), neutral.rightwards("hip"))
-        usual_axis = quat.normalize(quat.cross(neutral.bone(upper, hinge), forward)) if not is_leg else quat.normalize(neutral.rightwards("hip"))
+        usual_axis = (
+            quat.normalize(quat.cross(neutral.bone(upper, hinge), forward))
+            if not is_leg
+            else quat.normalize(neutral.rightwards("hip"))
+        )
         usual_axis = neutral.within(upper, usual_axis).mean(axis=0)
-        world[upper], world[hinge] = _limb(motion, (upper, hinge, end), usual_axis, -1 if is_leg else 1)
+        world[upper], world[hinge] = _limb(
+            motion, (upper, hinge, end), usual_axis, -1 if is_leg else 1
+        )
         if is_leg:
             foot = fitted(end, neutral.bone(end, hinge), neutral.rightwards("hip"))
             world[end] = _flattened(foot, motion.positions[end], world[hinge], frame_time)
@@ -115,7 +148,9 @@ def _limb(
     return frame, quat.multiply(frame, quat.about(quat.Z, np.arctan2(along[:, 0], -along[:, 1])))
 
 
-def _flattened(foot: np.ndarray, ankle: np.ndarray, shin: np.ndarray, frame_time: float) -> np.ndarray:
+def _flattened(
+    foot: np.ndarray, ankle: np.ndarray, shin: np.ndarray, frame_time: float
+) -> np.ndarray:
     """Tilt a foot's frame so that it is flat while planted. Rest poses don't always have it so."""
     if len(foot) < 2:
         return foot

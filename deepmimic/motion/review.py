@@ -20,20 +20,30 @@ def review(clip: Clip) -> list[str]:
     frame, link = np.unravel_index(heights.argmin(), heights.shape)
     if heights[frame, link] < -_TOLERATED_METRES:
         what = "A foot" if link in skeleton.FEET else "The body"
-        warnings.append(f"{what} is {-100 * heights[frame, link]:.0f} cm under the floor ({skeleton.NAMES[link]}, frame {frame}).")
+        warnings.append(
+            f"{what} is {-100 * heights[frame, link]:.0f} cm under the floor ({skeleton.NAMES[link]}, frame {frame})."
+        )
     elif heights[frame, link] > 2 * _TOLERATED_METRES:
-        warnings.append(f"The body never comes within {100 * heights[frame, link]:.0f} cm of the floor.")
+        warnings.append(
+            f"The body never comes within {100 * heights[frame, link]:.0f} cm of the floor."
+        )
 
     if clip.loop:
         jumps = quat.angle_between(clip.rotations[-1], clip.rotations[0])
         if jumps.max() > _TOLERATED_SEAM_RADIANS:
-            warnings.append(f"{skeleton.NAMES[jumps.argmax()]} jumps by {jumps.max():.2f} rad at the loop's seam.")
+            warnings.append(
+                f"{skeleton.NAMES[jumps.argmax()]} jumps by {jumps.max():.2f} rad at the loop's seam."
+            )
         gap = abs(clip.root_positions[-1, 1] - clip.root_positions[0, 1])
         if gap > _TOLERATED_METRES:
             warnings.append(f"The root has a height gap of {100 * gap:.0f} cm at the loop's seam.")
 
     angles = skeleton.hinge_angles(clip.rotations)
-    for link, excess in zip(skeleton.HINGES, np.abs(angles - np.clip(angles, *skeleton.HINGE_LIMITS.T)).T):
+    for link, excess in zip(
+        skeleton.HINGES, np.abs(angles - np.clip(angles, *skeleton.HINGE_LIMITS.T)).T
+    ):
         if excess.max() > _TOLERATED_EXCESS_RADIANS:
-            warnings.append(f"{skeleton.NAMES[link]} is {excess.max():.2f} rad past its joint limit (frame {excess.argmax()}).")
+            warnings.append(
+                f"{skeleton.NAMES[link]} is {excess.max():.2f} rad past its joint limit (frame {excess.argmax()})."
+            )
     return warnings

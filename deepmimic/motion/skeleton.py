@@ -41,7 +41,9 @@ LINKS = len(NAMES)
 PARENTS = np.array([INDEX.get(joint.findall("parent")[0].attrib["link"], -1) for joint in _joints])
 BALLS, HINGES = _of_type("spherical"), _of_type("revolute")  # hinges turn about z
 MOTORS = np.union1d(BALLS, HINGES)
-ENDS = np.array([INDEX[f"{side}_{end}"] for side in ("right", "left") for end in ("ankle", "wrist")])
+ENDS = np.array(
+    [INDEX[f"{side}_{end}"] for side in ("right", "left") for end in ("ankle", "wrist")]
+)
 FEET = ENDS[::2]
 
 OFFSETS = SCALE * np.array([_numbers(joint, "origin", "xyz") for joint in _joints])

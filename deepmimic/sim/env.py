@@ -31,7 +31,12 @@ class DeepMimicVectorEnv(VectorEnv):
     """
 
     def __init__(
-        self, skill: SkillSource = "walk", num_envs: int = 1, *, autoreset: bool = True, **options: Any
+        self,
+        skill: SkillSource = "walk",
+        num_envs: int = 1,
+        *,
+        autoreset: bool = True,
+        **options: Any,
     ) -> None:
         self.skill, rules = load_skill(skill), Rules.of(**options)
         if rules.fall_contact_bodies is None:
@@ -39,8 +44,12 @@ class DeepMimicVectorEnv(VectorEnv):
         self.task = Task(self.skill.clip, rules, num_envs)
         self.num_envs, self._autoreset = num_envs, autoreset
         interface, box = self.task.interface, gyms.library.spaces.Box
-        self.single_observation_space = box(-_LARGEST, _LARGEST, (interface.observation_size,), np.float32)
-        self.single_action_space = box(np.float32(interface.action_low), np.float32(interface.action_high))
+        self.single_observation_space = box(
+            -_LARGEST, _LARGEST, (interface.observation_size,), np.float32
+        )
+        self.single_action_space = box(
+            np.float32(interface.action_low), np.float32(interface.action_high)
+        )
         self._actions = Space.of(self.single_action_space)
         self._everyone = self._active = np.arange(num_envs)
         self._last: Any = None
@@ -109,7 +118,12 @@ class DeepMimicEnv(gyms.library.Env):  # type: ignore[name-defined]
     metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
 
     def __init__(
-        self, skill: SkillSource = "walk", interface: str = "native", *, render_mode: str | None = None, **options: Any
+        self,
+        skill: SkillSource = "walk",
+        interface: str = "native",
+        *,
+        render_mode: str | None = None,
+        **options: Any,
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise ConfigError(f"render_mode must be None or 'rgb_array', not {render_mode!r}.")

@@ -117,7 +117,9 @@ class NativeInterface(Interface):
             ours.velocities.take(skeleton.ENDS, 1),
         ]
         unturn = quat.conjugate(ours.rotations[:, :1])
-        errors = quat.to_rotation_vector(quat.between(reference.pose.rotations, actual.pose.rotations))
+        errors = quat.to_rotation_vector(
+            quat.between(reference.pose.rotations, actual.pose.rotations)
+        )
         spins = actual.pose.spins.copy()
         spins[:, :1] = quat.rotate(unturn, spins[:, :1])
         heights = kinematics.clearances(ours).take(skeleton.ENDS, 1)

@@ -30,11 +30,15 @@ class Scene:
             self.client = pybullet.connect(mode)
         self._disconnect = weakref.finalize(self, _disconnect, self.client)
         self._floor_turn = pybullet.getQuaternionFromEuler([-math.pi / 2, 0, 0], self.client)
-        self._floor = pybullet.loadURDF(str(PYBULLET_DATA / "plane.urdf"), physicsClientId=self.client)
+        self._floor = pybullet.loadURDF(
+            str(PYBULLET_DATA / "plane.urdf"), physicsClientId=self.client
+        )
         self._bodies = [load_humanoid(self.client) for _ in range(bodies)]
         for body, colour in zip(self._bodies, _COLOURS):
             for link in range(skeleton.LINKS):
-                pybullet.changeVisualShape(body, link, rgbaColor=colour, physicsClientId=self.client)
+                pybullet.changeVisualShape(
+                    body, link, rgbaColor=colour, physicsClientId=self.client
+                )
         self._focus: np.ndarray | None = None
 
     def arrange(self, poses: Sequence[Pose], jump: bool = False) -> list[float]:
@@ -61,7 +65,9 @@ class Renderer(Scene):
     def __init__(self, width: int = 480, height: int = 320, bodies: int = 2) -> None:
         super().__init__(pybullet.DIRECT, bodies)
         self._size = width, height
-        self._projection = pybullet.computeProjectionMatrixFOV(35, width / height, 0.1, 40, self.client)
+        self._projection = pybullet.computeProjectionMatrixFOV(
+            35, width / height, 0.1, 40, self.client
+        )
 
     def draw(self, *poses: Pose, jump: bool = False) -> np.ndarray:
         """`[height, width, 3]` bytes."""

@@ -80,7 +80,9 @@ class Task:
         self.steps[who], self._shifts[who] = 0, 0.0
         reference = Body.from_pose(self.reference(who))
         depth = np.maximum(_RESET_CLEARANCE - kinematics.clearances(reference.links).min(axis=1), 0)
-        pose = reference.pose._replace(root_position=reference.pose.root_position + depth[:, None] * quat.Y)
+        pose = reference.pose._replace(
+            root_position=reference.pose.root_position + depth[:, None] * quat.Y
+        )
         for row, index in enumerate(who):
             self.simulators[index].reset(Pose(*(part[row] for part in pose)))
         return self._observe(self.actual(who), reference, who)
@@ -189,4 +191,8 @@ class Task:
         rules = self.rules
         angle = quat.angle_between(actual.rotations[:, 0], reference.rotations[:, 0])
         height = np.abs(actual.root_position[:, 1] - reference.root_position[:, 1])
-        return (angle > rules.max_root_angle) | (height > rules.max_height_error) | (reward < rules.min_reward)
+        return (
+            (angle > rules.max_root_angle)
+            | (height > rules.max_height_error)
+            | (reward < rules.min_reward)
+        )

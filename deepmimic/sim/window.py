@@ -12,7 +12,9 @@ from deepmimic.sim.bullet import pybullet
 from deepmimic.sim.render import CAMERA_PITCH, CAMERA_YAW, Scene
 from tfharness.quiet import silenced
 
-_PROBE = "import os, pybullet; os._exit(pybullet.connect(pybullet.GUI, options='--width=8 --height=8'))"
+_PROBE = (
+    "import os, pybullet; os._exit(pybullet.connect(pybullet.GUI, options='--width=8 --height=8'))"
+)
 
 
 def has_display() -> bool:
@@ -22,7 +24,12 @@ def has_display() -> bool:
         return False
     # Bullet ends the whole process if it can't open a window, so a child tries first.
     try:
-        return subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, timeout=30, check=False).returncode == 0
+        return (
+            subprocess.run(
+                [sys.executable, "-c", _PROBE], capture_output=True, timeout=30, check=False
+            ).returncode
+            == 0
+        )
     except subprocess.TimeoutExpired:
         return False
 
@@ -41,7 +48,9 @@ class Window(Scene):
         try:
             # The view follows the character, and keeps the angle that the user has dragged it to.
             yaw, pitch, distance = pybullet.getDebugVisualizerCamera(self.client)[8:11]
-            pybullet.resetDebugVisualizerCamera(distance, yaw, pitch, self.arrange(poses), self.client)
+            pybullet.resetDebugVisualizerCamera(
+                distance, yaw, pitch, self.arrange(poses), self.client
+            )
             while self._held():
                 time.sleep(0.01)
         except pybullet.error:

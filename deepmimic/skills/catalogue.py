@@ -34,11 +34,13 @@ class Skill:
     stock: bool = False
 
     def get_state(self) -> dict[str, Any]:
-        return {**vars(self), "clip": self.clip.get_state()}
+        """With the clip, unless it is one that every install has."""
+        return {**vars(self), "clip": None if self.stock else self.clip.get_state()}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Skill:
-        return cls(**{**state, "clip": Clip(**state["clip"])})
+        clip = load_skill(state["name"]).clip if state["stock"] else Clip(**state["clip"])
+        return cls(**{**state, "clip": clip})
 
 
 SkillSource = Union[PathLike, Skill, Clip]
@@ -92,6 +94,8 @@ def load_skill(source: SkillSource) -> Skill:
 def _own_skill(name: str, clip: Clip) -> Skill:
     heights = clip.clearances()
     # Against the lowest link, so that a clip that sinks into the floor doesn't excuse the shins.
-    grounded = (heights - np.minimum(heights.min(axis=1, keepdims=True), 0)).min(axis=0) < _NEAR_FLOOR
+    grounded = (heights - np.minimum(heights.min(axis=1, keepdims=True), 0)).min(
+        axis=0
+    ) < _NEAR_FLOOR
     grounded[skeleton.FEET] = True
     return Skill(name, clip, tuple(np.flatnonzero(~grounded).tolist()))

@@ -174,7 +174,11 @@ class Agent(abc.ABC):
 
     @classmethod
     def restore(
-        cls: type[_Agent], content: Mapping[str, Any], path: PathLike, env: Env | None, **options: Any
+        cls: type[_Agent],
+        content: Mapping[str, Any],
+        path: PathLike,
+        env: Env | None,
+        **options: Any,
     ) -> _Agent:
         """`load`, from the `content` of the checkpoint at `path`."""
         saved = agent_section(content, path)
@@ -183,7 +187,11 @@ class Agent(abc.ABC):
                 found = saved["algorithm"].upper()
                 raise CheckpointError(f"{path} holds a {found} agent. Use {found}.load.")
             check_network(content["policy"], options.get("network"), path)
-            options = {"config": cls.config_type(**saved["config"]), "seed": saved["seed"], **options}
+            options = {
+                "config": cls.config_type(**saved["config"]),
+                "seed": saved["seed"],
+                **options,
+            }
         agent = cls(saved_env(saved, path) if env is None else env, **options)
         try:
             agent._adopt(content, path)
@@ -271,7 +279,9 @@ class Agent(abc.ABC):
 
 def agent_section(content: Mapping[str, Any], path: PathLike) -> Mapping[str, Any]:
     if "agent" not in content:
-        raise CheckpointError(f"{path} holds no agent to train. If it is a policy, use load_policy.")
+        raise CheckpointError(
+            f"{path} holds no agent to train. If it is a policy, use load_policy."
+        )
     return content["agent"]
 
 

@@ -49,11 +49,15 @@ class PPO(Agent):
 
     def _build(self) -> None:
         config, policy = self.config, self.policy
-        floats = config.num_envs * config.rollout_steps * (policy.input_size + policy.state_size + 16)
+        floats = (
+            config.num_envs * config.rollout_steps * (policy.input_size + policy.state_size + 16)
+        )
         require_memory(16 * floats, "A rollout", "Lower num_envs or rollout_steps.")
         size = policy.codec.continuous_size
         if config.std_factors is not None and len(config.std_factors) != size:
-            raise ConfigError(f"std_factors has {len(config.std_factors)} values for {size} actions.")
+            raise ConfigError(
+                f"std_factors has {len(config.std_factors)} values for {size} actions."
+            )
         self.actor_graph = ActorGraph(policy, config)
         self.critic_graph = CriticGraph(policy, config)
 
@@ -118,9 +122,13 @@ class PPO(Agent):
 
         rows = {name: _rows(rollout[name]) for name in ("inputs", "continuous", "choices")}
         rows["log_prob"] = self.actor_graph.log_prob(
-            outputs=_rows(rollout["outputs"]), continuous=rows["continuous"], choices=rows["choices"]
+            outputs=_rows(rollout["outputs"]),
+            continuous=rows["continuous"],
+            choices=rows["choices"],
         )
-        rows["advantage"] = _rows((advantage - advantage.mean()) / (advantage.std() + 1e-8), np.float32)
+        rows["advantage"] = _rows(
+            (advantage - advantage.mean()) / (advantage.std() + 1e-8), np.float32
+        )
         actor_data = self._as_samples(rows, rollout["state"][..., : self.policy.lstm_width], ended)
         rows = {"inputs": rows["inputs"], "returns": _rows(targets[..., None], np.float32)}
         critic_data = self._as_samples(rows, critic_states, ended)
@@ -135,7 +143,9 @@ class PPO(Agent):
             critic = side.submit(_descend, self.critic_graph.update, critic_data, epochs, rate)
             if self.workers < 2:
                 critic.result()
-            actor = self._update_actor(actor_data, epochs, step) if step >= config.warmup_steps else {}
+            actor = (
+                self._update_actor(actor_data, epochs, step) if step >= config.warmup_steps else {}
+            )
         return {
             "mean_reward": rollout["reward"].mean(),
             **actor,
@@ -196,7 +206,11 @@ class PPO(Agent):
         self.scope.set_weights({"actor/log_std": np.log(std * np.asarray(factors))})
 
     def _get_state(self) -> dict[str, Any]:
-        return {"state": self._state, "critic_state": self._critic_state, "rate_factor": self._rate_factor}
+        return {
+            "state": self._state,
+            "critic_state": self._critic_state,
+            "rate_factor": self._rate_factor,
+        }
 
     def _set_state(self, state: Mapping[str, Any], restarted: np.ndarray) -> None:
         self._state[~restarted] = state["state"][~restarted]
@@ -223,4 +237,6 @@ def _descend(
             update(**{name: values.take(picks, 0) for name, values in data.items()}, **fixed)[0]
             for picks in epoch
         ]
-    return {name: float(np.mean([row[name] for row in metrics], dtype=float)) for name in metrics[0]}
+    return {
+        name: float(np.mean([row[name] for row in metrics], dtype=float)) for name in metrics[0]
+    }

@@ -26,7 +26,9 @@ class Minibatch:
         self._time = [max_seq_len] if policy.lstm_width else []
         self.feeds: dict[str, Tensor] = {}
         if self._time:
-            self.feeds["seq_lens"] = seq_lens_placeholder(self._scope, max_seq_len, f"{name}/seq_lens")
+            self.feeds["seq_lens"] = seq_lens_placeholder(
+                self._scope, max_seq_len, f"{name}/seq_lens"
+            )
 
     def feed(self, name: str, shape: list[Any], dtype: Any = np.float32) -> Tensor:
         self.feeds[name] = self._scope.placeholder(f"{self._name}/{name}", shape, dtype)
@@ -81,11 +83,15 @@ class ActorGraph:
         self.update = scope.function(batch.feeds, (metrics, step))
 
         drawn = {
-            "outputs": scope.placeholder("drawn/outputs", [None, codec.continuous_size + sum(codec.counts)]),
+            "outputs": scope.placeholder(
+                "drawn/outputs", [None, codec.continuous_size + sum(codec.counts)]
+            ),
             "continuous": scope.placeholder("drawn/continuous", [None, codec.continuous_size]),
             "choices": scope.placeholder("drawn/choices", [None, len(codec.counts)], np.int32),
         }
-        density = policy.distribution(drawn["outputs"]).log_prob(drawn["continuous"], drawn["choices"])
+        density = policy.distribution(drawn["outputs"]).log_prob(
+            drawn["continuous"], drawn["choices"]
+        )
         self.log_prob = scope.function(drawn, density)
 
 

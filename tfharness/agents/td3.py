@@ -44,7 +44,9 @@ class TD3(Agent):
         network: Network | None = None,
     ) -> None:
         if not isinstance(config, (TD3Config, type(None))):
-            raise ConfigError(f"{type(self).__name__} takes a {self.config_type.__name__}, not a {type(config).__name__}.")
+            raise ConfigError(
+                f"{type(self).__name__} takes a {self.config_type.__name__}, not a {type(config).__name__}."
+            )
         self.exploration: Any = exploration
         super().__init__(env, config, seed, workers, ray, network)
 
@@ -56,7 +58,9 @@ class TD3(Agent):
         checkpoint.write(path, content)
 
     @classmethod
-    def restore(cls, content: Mapping[str, Any], path: PathLike, env: Env | None, **options: Any) -> Any:
+    def restore(
+        cls, content: Mapping[str, Any], path: PathLike, env: Env | None, **options: Any
+    ) -> Any:
         saved = agent_section(content, path)
         if options.get("exploration") is None and "exploration" in saved:
             with checkpoint.parsing(path):
@@ -71,7 +75,9 @@ class TD3(Agent):
             self.exploration = [noise, explore.EpsilonGreedy()] if policy.codec.counts else noise
         several = isinstance(self.exploration, (list, tuple))
         self._chain = explore.Chain(self.exploration if several else [self.exploration])
-        self.replay = ReplayBuffer(policy.observation_space, policy.action_space, self.config.replay_capacity)
+        self.replay = ReplayBuffer(
+            policy.observation_space, policy.action_space, self.config.replay_capacity
+        )
         self.graph = TD3Graph(policy, self.config)
         self.updates = 0
 
@@ -98,13 +104,17 @@ class TD3(Agent):
         else:
             rows = policy.observation_space.encode(self._obs)
             action = nest.take(policy.act_on_rows(rows, np.zeros((1, 0)), None).action, 0)
-        context = explore.ExplorationContext(nest.map_leaves(np.copy, obs), action, self.steps, rng, policy)
+        context = explore.ExplorationContext(
+            nest.map_leaves(np.copy, obs), action, self.steps, rng, policy
+        )
         action = policy.action_space.clip(self._chain(context), "The exploration's action")
         self._require_finite(dict(nest.named_leaves(action, "action")), "the exploration's action")
 
         self._obs, reward, terminated, truncated, info = self.envs.step(nest.take(action, None))
         next_obs = nest.take(info["final_obs"], 0)
-        self._require_finite(dict(nest.named_leaves(next_obs, "observation"), reward=reward), "the environment")
+        self._require_finite(
+            dict(nest.named_leaves(next_obs, "observation"), reward=reward), "the environment"
+        )
         self.replay.add(obs, action, reward[0], next_obs, terminated[0], truncated[0])
         if self._count_step(reward, terminated | truncated):
             self._chain.reset()
@@ -114,12 +124,17 @@ class TD3(Agent):
         # A feature that hasn't moved yet may later, and mustn't be blown up when it does.
         std = np.where(rows.std(axis=0) > self.config.obs_min_std, rows.std(axis=0), 1.0)
         frozen = self.policy.normalizer.frozen
-        self.policy.normalizer.set(np.where(frozen, 0, rows.mean(axis=0)), np.where(frozen, 1, std), len(rows))
+        self.policy.normalizer.set(
+            np.where(frozen, 0, rows.mean(axis=0)), np.where(frozen, 1, std), len(rows)
+        )
 
     def _update(self) -> dict[str, float]:
         config, policy, rng = self.config, self.policy, self._streams["learning"]
         batch = self.replay.sample(config.batch_size, rng)
-        obs, actions = policy.observation_space.encode(batch.obs), policy.encode_actions(batch.action)
+        obs, actions = (
+            policy.observation_space.encode(batch.obs),
+            policy.encode_actions(batch.action),
+        )
         noise = config.target_noise * rng.standard_normal(actions["continuous"].shape)
         losses, _ = self.graph.update_critics(
             obs=obs,
@@ -138,7 +153,11 @@ class TD3(Agent):
         return losses
 
     def _get_state(self) -> dict[str, Any]:
-        return {"updates": self.updates, "exploration": self._chain.get_state(), "replay": self.replay.get_state()}
+        return {
+            "updates": self.updates,
+            "exploration": self._chain.get_state(),
+            "replay": self.replay.get_state(),
+        }
 
     def _set_state(self, state: Mapping[str, Any], restarted: np.ndarray) -> None:
         self.updates = state["updates"]

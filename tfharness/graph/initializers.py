@@ -10,7 +10,9 @@ from tfharness.graph.checks import ancestors
 from tfharness.graph.compat import Variable, static_shape
 
 
-def fan_in_uniform(rng: np.random.RandomState, inputs: int, outputs: int, gain: float) -> np.ndarray:
+def fan_in_uniform(
+    rng: np.random.RandomState, inputs: int, outputs: int, gain: float
+) -> np.ndarray:
     """A kernel whose outputs have `gain` times the spread of its inputs."""
     limit = gain * np.sqrt(3.0 / max(inputs, 1))
     return rng.uniform(-limit, limit, (inputs, outputs))

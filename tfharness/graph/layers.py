@@ -23,7 +23,9 @@ class Module:
         self.scope, self.name = scope, name
         self.variables: list[Variable] = []
 
-    def _variable(self, name: str, value: Any, dtype: Any = None, trainable: bool = True) -> Variable:
+    def _variable(
+        self, name: str, value: Any, dtype: Any = None, trainable: bool = True
+    ) -> Variable:
         variable = self.scope.variable(f"{self.name}/{name}", value, dtype, trainable=trainable)
         self.variables.append(variable)
         return variable
@@ -108,5 +110,7 @@ def _resolve(activation: Activation) -> Callable[[Tensor], Tensor] | None:
     if activation is None or callable(activation):
         return activation
     if activation not in ACTIVATIONS:
-        raise ConfigError(f"Unknown activation {activation!r}. Use one of {', '.join(ACTIVATIONS)}.")
+        raise ConfigError(
+            f"Unknown activation {activation!r}. Use one of {', '.join(ACTIVATIONS)}."
+        )
     return getattr(tf.nn, activation)

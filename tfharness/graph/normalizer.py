@@ -7,7 +7,14 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from tfharness.errors import ConfigError, FeedError, NonFiniteError, check_integer, check_number, check_positive
+from tfharness.errors import (
+    ConfigError,
+    FeedError,
+    NonFiniteError,
+    check_integer,
+    check_number,
+    check_positive,
+)
 from tfharness.graph.compat import Tensor, tf
 from tfharness.graph.layers import Module
 from tfharness.graph.scope import GraphScope
@@ -61,7 +68,9 @@ class Normalizer(Module):
         with self.scope.build():
             mean, std = self._statistics_like(inputs)
             whitened = (inputs - mean) / std
-            return whitened if self.clip is None else tf.clip_by_value(whitened, -self.clip, self.clip)
+            return (
+                whitened if self.clip is None else tf.clip_by_value(whitened, -self.clip, self.clip)
+            )
 
     def denormalize(self, inputs: Tensor) -> Tensor:
         with self.scope.build():

@@ -7,7 +7,15 @@ from typing import Sequence
 import numpy as np
 
 from tfharness.errors import ConfigError
-from tfharness.graph.compat import Tensor, Variable, portable_name, static_shape, tf, v1, without_deprecation_notices
+from tfharness.graph.compat import (
+    Tensor,
+    Variable,
+    portable_name,
+    static_shape,
+    tf,
+    v1,
+    without_deprecation_notices,
+)
 from tfharness.graph.layers import Module
 from tfharness.graph.scope import GraphScope
 

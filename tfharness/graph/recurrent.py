@@ -52,7 +52,9 @@ def seq_lens_placeholder(scope: GraphScope, max_seq_len: int, name: str = "seq_l
     return scope.placeholder(name, [None], np.int32, bounds=bounds)
 
 
-def unroll(cell: LSTMCell, inputs: Tensor, state: Tensor, seq_lens: Tensor) -> tuple[Tensor, Tensor]:
+def unroll(
+    cell: LSTMCell, inputs: Tensor, state: Tensor, seq_lens: Tensor
+) -> tuple[Tensor, Tensor]:
     """Run `cell` over `[batch, time, features]`, where the size of `time` is fixed.
 
     Returns the outputs, which are 0 in the padding, and each sequence's state after its own last

@@ -72,7 +72,9 @@ class GraphScope:
                 with self._graph.as_default():
                     yield self
             except (TypeError, ValueError, RuntimeError) as error:
-                ours = None if isinstance(error, ScopeError) else checks.explain_foreign_tensor(error)
+                ours = (
+                    None if isinstance(error, ScopeError) else checks.explain_foreign_tensor(error)
+                )
                 if ours is None:
                     raise
                 raise ours from None
@@ -127,7 +129,11 @@ class GraphScope:
             for name, variable in weights.items():
                 shape, dtype = variable.shape, variable.dtype.base_dtype
                 value = v1.placeholder(dtype, shape, f"{name}/new_value")
-                self._setters[name] = value, v1.assign(variable, value).op, checks.Feed(value, name=name)
+                self._setters[name] = (
+                    value,
+                    v1.assign(variable, value).op,
+                    checks.Feed(value, name=name),
+                )
             everything = [*weights.values(), *v1.local_variables()]
             first_values = [v1.variables_initializer(everything), v1.tables_initializer()]
             checks.require_fed(first_values, [])
@@ -215,7 +221,9 @@ class GraphScope:
                 with self._graph.name_scope(f"{name}/"):
                     pass
             except ValueError:
-                raise ConfigError(f"{name!r} isn't a valid name: use letters, digits, _ and /.") from None
+                raise ConfigError(
+                    f"{name!r} isn't a valid name: use letters, digits, _ and /."
+                ) from None
             yield
 
     def _known(self, name: str) -> str:

@@ -83,7 +83,12 @@ class DeterministicPolicy(NeuralPolicy):
         self._choices = np.array(list(np.ndindex(*codec.counts)), np.int32)
         frozen = self.observation_space.one_hot_mask()
         self.normalizer = Normalizer(
-            scope, "obs_norm", size, min_std=self.config.obs_min_std, clip=self.config.obs_clip, frozen=frozen
+            scope,
+            "obs_norm",
+            size,
+            min_std=self.config.obs_min_std,
+            clip=self.config.obs_clip,
+            frozen=frozen,
         )
         self.networks = QNetworks(self, "")
 
@@ -118,7 +123,9 @@ class DeterministicPolicy(NeuralPolicy):
         feeds = self.encode_actions(actions if batch else nest.take(actions, None))
         rows, candidates = self.encode_observations(obs)[0], len(feeds["option"])
         if len(rows) not in (1, candidates):
-            raise SpaceError(f"Got {len(rows)} observations for {candidates} actions. Give 1 or as many.")
+            raise SpaceError(
+                f"Got {len(rows)} observations for {candidates} actions. Give 1 or as many."
+            )
         return np.array(self._q(obs=np.broadcast_to(rows, (candidates, rows.shape[1])), **feeds))
 
     def encode_actions(self, actions: Any) -> dict[str, np.ndarray]:

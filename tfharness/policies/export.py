@@ -20,7 +20,9 @@ from tfharness.spaces import Space
 FORMATS = ("saved_model", "frozen")
 
 
-def export_policy(policy: NeuralPolicy, path: PathLike, format: str | None = None) -> dict[str, Any]:
+def export_policy(
+    policy: NeuralPolicy, path: PathLike, format: str | None = None
+) -> dict[str, Any]:
     """Write the noiseless policy, and return the names, dtypes and shapes of its tensors.
 
     By default a path that ends in `.pb` gets a frozen graph, and any other a SavedModel.
@@ -29,7 +31,9 @@ def export_policy(policy: NeuralPolicy, path: PathLike, format: str | None = Non
     if format not in FORMATS:
         raise ConfigError(f"There is no export format {format!r}. Use {' or '.join(FORMATS)}.")
     with GraphScope() as scope, without_deprecation_notices():
-        twin = type(policy)(scope, policy.observation_space, policy.action_space, policy.config, policy.network)
+        twin = type(policy)(
+            scope, policy.observation_space, policy.action_space, policy.config, policy.network
+        )
         with scope.build():
             inputs, outputs = _serving_graph(twin)
         scope.initialize()
@@ -38,14 +42,19 @@ def export_policy(policy: NeuralPolicy, path: PathLike, format: str | None = Non
             scope.session, scope.graph.as_graph_def(), [*inputs, *outputs]
         )
         # Attributes that a newer TensorFlow has added would make an older one refuse the graph.
-        frozen = v1.train.export_meta_graph(graph_def=frozen, graph=tf.Graph(), strip_default_attrs=True).graph_def
+        frozen = v1.train.export_meta_graph(
+            graph_def=frozen, graph=tf.Graph(), strip_default_attrs=True
+        ).graph_def
         if format == "frozen":
             with atomic_path(path) as temporary:
                 temporary.write_bytes(frozen.SerializeToString())
         else:
             _write_saved_model(frozen, list(inputs), list(outputs), path)
     tensors = {"inputs": inputs, "outputs": outputs}
-    return {"format": format, **nest.map_leaves(lambda t: f"{t.dtype.name} {list(static_shape(t) or ())}", tensors)}
+    return {
+        "format": format,
+        **nest.map_leaves(lambda t: f"{t.dtype.name} {list(static_shape(t) or ())}", tensors),
+    }
 
 
 def _serving_graph(policy: NeuralPolicy) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
@@ -68,7 +77,9 @@ def _serving_graph(policy: NeuralPolicy) -> tuple[dict[str, Tensor], dict[str, T
     outputs = dict(zip(_names(policy.action_space, "action"), actions))
     if policy.state_size:
         previous = [_encode(policy.action_space, actions)] * config.use_prev_action
-        outputs["next_state"] = tf.concat([memory, *previous, *[tf.zeros_like(state[:, :1])] * reads_reward], axis=1)
+        outputs["next_state"] = tf.concat(
+            [memory, *previous, *[tf.zeros_like(state[:, :1])] * reads_reward], axis=1
+        )
     return inputs, {name: tf.identity(tensor, name=f"{name}/") for name, tensor in outputs.items()}
 
 
@@ -105,7 +116,11 @@ def _decode(codec: ActionCodec, continuous: Tensor, choices: Tensor) -> list[Ten
         if leaf.discrete:
             values = choices[:, columns] + leaf.low.ravel().astype(np.int32)
         else:
-            values = continuous[:, columns] if leaf.dtype.kind == "f" else tf.round(continuous[:, columns])
+            values = (
+                continuous[:, columns]
+                if leaf.dtype.kind == "f"
+                else tf.round(continuous[:, columns])
+            )
         leaves.append(tf.cast(tf.reshape(values, [-1, *leaf.shape]), leaf.dtype))
     return leaves
 
@@ -115,7 +130,10 @@ def _write_saved_model(frozen: Any, inputs: list[str], outputs: list[str], path:
         with scope.build():
             tf.import_graph_def(frozen, name="")
             signature = v1.saved_model.predict_signature_def(
-                *({name: scope.graph.get_tensor_by_name(f"{name}:0") for name in names} for names in (inputs, outputs))
+                *(
+                    {name: scope.graph.get_tensor_by_name(f"{name}:0") for name in names}
+                    for names in (inputs, outputs)
+                )
             )
         scope.initialize()
         builder = v1.saved_model.Builder(str(temporary))

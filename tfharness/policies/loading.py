@@ -14,7 +14,10 @@ from tfharness.policies.stochastic import StochasticPolicy
 from tfharness.policies.tower import Network
 from tfharness.spaces import Space
 
-_KINDS: dict[str, Any] = {StochasticPolicy.kind: StochasticPolicy, DeterministicPolicy.kind: DeterministicPolicy}
+_KINDS: dict[str, Any] = {
+    StochasticPolicy.kind: StochasticPolicy,
+    DeterministicPolicy.kind: DeterministicPolicy,
+}
 
 
 def load_policy(path: PathLike, *, network: Network | None = None) -> NeuralPolicy:

@@ -37,7 +37,12 @@ class StochasticPolicy(NeuralPolicy):
         self.state_size = self.lstm_width + self.input_size - self.observation_space.encoded_size
 
         self.normalizer = Normalizer(
-            scope, "obs_norm", len(frozen), min_std=config.obs_min_std, clip=config.obs_clip, frozen=frozen
+            scope,
+            "obs_norm",
+            len(frozen),
+            min_std=config.obs_min_std,
+            clip=config.obs_clip,
+            frozen=frozen,
         )
         outputs = codec.continuous_size + sum(codec.counts)
         self.tower = Tower(scope, "actor", len(frozen), outputs, self.trunk, config.lstm_size, 0.01)
@@ -46,8 +51,12 @@ class StochasticPolicy(NeuralPolicy):
         feeds = {"inputs": scope.placeholder("act/inputs", [None, self.input_size])}
         if self.lstm_width:
             feeds["state"] = scope.placeholder("act/state", [None, self.lstm_width])
-        result, state = self.tower.step(self.normalizer.normalize(feeds["inputs"]), feeds.get("state"))
-        self._forward = scope.function(feeds, [result, tf.exp(self.log_std), *[state] * (len(feeds) - 1)])
+        result, state = self.tower.step(
+            self.normalizer.normalize(feeds["inputs"]), feeds.get("state")
+        )
+        self._forward = scope.function(
+            feeds, [result, tf.exp(self.log_std), *[state] * (len(feeds) - 1)]
+        )
         self._warned_of_reward = False
 
     def distribution(self, outputs: Tensor) -> ActionDistribution:
@@ -83,7 +92,9 @@ class StochasticPolicy(NeuralPolicy):
         if self.config.use_prev_reward:
             memory.append(np.zeros((len(obs), 1), np.float32))
         state = np.concatenate(memory, axis=1) if memory else state
-        return Step(action, state, {"outputs": outputs, "continuous": continuous, "choices": choices})
+        return Step(
+            action, state, {"outputs": outputs, "continuous": continuous, "choices": choices}
+        )
 
     def with_reward(self, state: Any, reward: Any) -> Any:
         if not self.config.use_prev_reward:
@@ -99,7 +110,9 @@ class StochasticPolicy(NeuralPolicy):
 
     def greedy_graph(self, obs: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         inputs = tf.concat([obs, state[:, self.lstm_width :]], axis=1)
-        outputs, memory = self.tower.step(self.normalizer.normalize(inputs), state[:, : self.lstm_width])
+        outputs, memory = self.tower.step(
+            self.normalizer.normalize(inputs), state[:, : self.lstm_width]
+        )
         mean, *logits = tf.split(outputs, [self.codec.continuous_size, *self.codec.counts], axis=1)
         choices = [tf.argmax(part, axis=1, output_type=tf.int32) for part in logits]
         return mean, tf.stack(choices, axis=1) if choices else None, memory

@@ -68,7 +68,9 @@ class Batch:
             for name, array in arrays.items()
             for index in np.ndindex(*array.shape[1:])
         ]
-        with atomic_path(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
+        with atomic_path(path) as temporary, temporary.open(
+            "w", newline="", encoding="utf-8"
+        ) as file:
             writer = csv.writer(file)
             writer.writerow(header)  # each name starts with a field's, so none reads as a formula
             for start in range(0, len(self), _CSV_CHUNK):
@@ -94,7 +96,9 @@ def table_of(rows: Any, length: int) -> str:
     half = _SHOWN_ROWS // 2
     shown = np.arange(length) if length <= _SHOWN_ROWS else np.r_[:half, length - half : length]
     arrays = rows[shown].arrays()
-    lines = [[str(n), *(_brief(array[i]) for array in arrays.values())] for i, n in enumerate(shown)]
+    lines = [
+        [str(n), *(_brief(array[i]) for array in arrays.values())] for i, n in enumerate(shown)
+    ]
     if length > _SHOWN_ROWS:
         lines.insert(half, ["..."])
     return format_table(["", *arrays], lines) + f"\n{length:,} transition{'s' * (length != 1)}"
@@ -102,7 +106,9 @@ def table_of(rows: Any, length: int) -> str:
 
 def _brief(value: Any) -> str:
     flat = np.ravel(value).tolist()
-    words = [f"{item:.3g}" if isinstance(item, float) else str(item) for item in flat[:_SHOWN_VALUES]]
+    words = [
+        f"{item:.3g}" if isinstance(item, float) else str(item) for item in flat[:_SHOWN_VALUES]
+    ]
     text = " ".join(words + ["..."] * (len(flat) > _SHOWN_VALUES))
     return f"[{text}]" if np.ndim(value) else text
 

@@ -62,7 +62,9 @@ class CheckedEnv:
         self.env = make_env(source)
         for needed in ("observation_space", "action_space", "reset", "step"):
             if not hasattr(self.env, needed):
-                raise EnvError(f"{type(self.env).__name__} isn't an environment: it has no {needed}.")
+                raise EnvError(
+                    f"{type(self.env).__name__} isn't an environment: it has no {needed}."
+                )
         self.observations = Space.of(self.env.observation_space)
         self.actions = Space.of(self.env.action_space)
         self._core = getattr(self.env, "unwrapped", self.env)

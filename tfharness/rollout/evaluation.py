@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfharness.errors import check_integer
+from tfharness.errors import EnvError, SpaceError, check_integer
 from tfharness.rollout.batch import Evaluation
 from tfharness.rollout.env import EnvSource
 from tfharness.rollout.policy import Policy
 from tfharness.rollout.vector import Batched, make_vector_env
 from tfharness.seeding import derive_seed
-from tfharness.errors import EnvError, SpaceError
 from tfharness.spaces import Space
 
 _AT_ONCE = 16
@@ -27,9 +26,14 @@ def evaluate(policy: Policy, source: EnvSource | Batched, episodes: int, seed: i
     returns, lengths = np.zeros(episodes + width), np.zeros(episodes + width, int)
     with make_vector_env(source, width) as envs:
         for name in ("observation_space", "action_space"):
-            ours, theirs = Space.of(getattr(policy, name)), Space.of(getattr(envs, f"single_{name}"))
+            ours, theirs = (
+                Space.of(getattr(policy, name)),
+                Space.of(getattr(envs, f"single_{name}")),
+            )
             if not ours.matches(theirs):
-                raise SpaceError(f"The policy's {name} is {ours}, but the environment's is {theirs}.")
+                raise SpaceError(
+                    f"The policy's {name} is {ours}, but the environment's is {theirs}."
+                )
         for first in range(0, episodes, width):
             numbers = np.arange(first, first + width)
             obs, _ = envs.reset(seed=[derive_seed(seed, "evaluation", n) for n in numbers])

@@ -47,7 +47,9 @@ class Exploration(abc.ABC):
             elif checkpoint.can_hold(list(value) if isinstance(value, _BAGS) else value):
                 state[name] = list(value) if isinstance(value, _BAGS) else value
             elif not callable(value):
-                warn(f"{type(self).__name__}.{name} can't be saved. Override get_state and set_state.")
+                warn(
+                    f"{type(self).__name__}.{name} can't be saved. Override get_state and set_state."
+                )
         return state
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -97,7 +99,9 @@ class OrnsteinUhlenbeckNoise(_BuiltIn):
 
     def __post_init__(self) -> None:
         self.sigma = check_scheduled("sigma", self.sigma, check_number, 0)
-        check_number("theta * dt", check_number("theta", self.theta) * check_positive("dt", self.dt), 0, 1)
+        check_number(
+            "theta * dt", check_number("theta", self.theta) * check_positive("dt", self.dt), 0, 1
+        )
         self.reset()
 
     def __call__(self, ctx: ExplorationContext) -> Any:
@@ -138,7 +142,9 @@ class Chain(Exploration):
     def __init__(self, parts: Sequence[Exploration]) -> None:
         for part in parts:
             if not isinstance(part, Exploration):
-                raise ConfigError(f"exploration must be an Exploration or a list of them, not {part!r}.")
+                raise ConfigError(
+                    f"exploration must be an Exploration or a list of them, not {part!r}."
+                )
         self.parts = list(parts)
 
     def __call__(self, ctx: ExplorationContext) -> Any:
@@ -156,7 +162,9 @@ class Chain(Exploration):
     def set_state(self, state: Mapping[str, Any]) -> None:
         saved, ours = ([part["name"] for part in s["parts"]] for s in (state, self.get_state()))
         if saved != ours:
-            warn(f"The checkpoint explored with {', '.join(saved)}; {', '.join(ours)} starts afresh.")
+            warn(
+                f"The checkpoint explored with {', '.join(saved)}; {', '.join(ours)} starts afresh."
+            )
             return
         for part, description in zip(self.parts, state["parts"]):
             part.set_state(description["state"])
@@ -178,7 +186,9 @@ class _Absent(Exploration):
 
     def __call__(self, ctx: ExplorationContext) -> Any:
         name = self.description["name"]
-        raise ConfigError(f"To train on, load this agent with exploration={name}(...): a checkpoint holds no code.")
+        raise ConfigError(
+            f"To train on, load this agent with exploration={name}(...): a checkpoint holds no code."
+        )
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         pass
@@ -193,7 +203,11 @@ def _describe(part: Any) -> Mapping[str, Any]:
     if isinstance(part, _Absent):
         return part.description
     if type(part) in _BUILT_IN.values():
-        return {"name": type(part).__name__, "settings": dataclasses.asdict(part), "state": part.get_state()}
+        return {
+            "name": type(part).__name__,
+            "settings": dataclasses.asdict(part),
+            "state": part.get_state(),
+        }
     # A subclass of a built-in keeps its own attributes too.
     inherits = isinstance(part, _BuiltIn) and type(part).get_state.__module__ == __name__
     state = Exploration.get_state(part) if inherits else part.get_state()
@@ -212,5 +226,7 @@ def _shifted(ctx: ExplorationContext, noise: np.ndarray) -> Any:
         if not leaf.discrete:
             own, noise = noise[: leaf.low.size].reshape(leaf.shape), noise[leaf.low.size :]
             moved = values[index] + own * (leaf.high / 2 - leaf.low / 2)
-            values[index] = moved if leaf.dtype.kind == "f" else np.clip(np.round(moved), leaf.low, leaf.high)
+            values[index] = (
+                moved if leaf.dtype.kind == "f" else np.clip(np.round(moved), leaf.low, leaf.high)
+            )
     return space.unflatten(values)

@@ -37,10 +37,17 @@ class WorkerPool:
         ray: str | None = None,
     ) -> None:
         if not isinstance(policy, Policy) and not callable(policy):
-            raise ConfigError(f"policy must be a Policy, or a class or function that makes one, not {policy!r}.")
-        self.num_envs, self.seed = check_integer("num_envs", num_envs, 1), check_integer("seed", seed)
+            raise ConfigError(
+                f"policy must be a Policy, or a class or function that makes one, not {policy!r}."
+            )
+        self.num_envs, self.seed = (
+            check_integer("num_envs", num_envs, 1),
+            check_integer("seed", seed),
+        )
         self._shares = shares(num_envs, workers)
-        makers = [functools.partial(_Lanes, env, policy, seed, num_envs, share) for share in self._shares]
+        makers = [
+            functools.partial(_Lanes, env, policy, seed, num_envs, share) for share in self._shares
+        ]
         self._workers = WorkerGroup(makers, workers, ray)
         self._episodes = 0
 
@@ -57,12 +64,16 @@ class WorkerPool:
             self._episodes += check_integer("episodes", episodes, 1)
             return Batch.concatenate(self._play(range(first, self._episodes), explore=True))
         quota, rest = divmod(check_integer("steps", steps, 1), self.num_envs)
-        return Batch.concatenate(self._ask("fragments", [quota + (i < rest) for i in range(self.num_envs)]))
+        return Batch.concatenate(
+            self._ask("fragments", [quota + (i < rest) for i in range(self.num_envs)])
+        )
 
     def evaluate(self, episodes: int = 10) -> Evaluation:
         """The same episodes on every call, and the policy gets no `rng`."""
         played = self._play(range(check_integer("episodes", episodes, 1)), explore=False)
-        return Evaluation(np.array([b.reward.sum() for b in played]), np.array([len(b) for b in played]))
+        return Evaluation(
+            np.array([b.reward.sum() for b in played]), np.array([len(b) for b in played])
+        )
 
     def close(self) -> None:
         self._workers.close()
@@ -85,7 +96,9 @@ class WorkerPool:
 class Lane:
     """The environment loop: one environment, one actor, and where they are in an episode."""
 
-    def __init__(self, env: EnvSource, policy: PolicySource, warned: set[str] | None = None) -> None:
+    def __init__(
+        self, env: EnvSource, policy: PolicySource, warned: set[str] | None = None
+    ) -> None:
         self.env = CheckedEnv(env, warned)
         if isinstance(policy, Policy):
             self.policy = cloudpickle.loads(cloudpickle.dumps(policy))
@@ -134,7 +147,9 @@ class Lane:
 class _Lanes:
     """One worker's lanes, each made when it is first needed."""
 
-    def __init__(self, env: EnvSource, policy: PolicySource, seed: int, total: int, share: slice) -> None:
+    def __init__(
+        self, env: EnvSource, policy: PolicySource, seed: int, total: int, share: slice
+    ) -> None:
         self._make = functools.partial(Lane, env, policy, set())
         self._seed, self._total, self._indices = seed, total, range(total)[share]
         self._lanes = {self._indices[0]: self._make()}
@@ -143,7 +158,9 @@ class _Lanes:
     def episodes(self, orders: Sequence[tuple[range, bool]]) -> list[Batch]:
         return [
             self._lane(index).episode(
-                seeding.derive_seed(self._seed, "episode" if explore else "evaluation", n), n, explore
+                seeding.derive_seed(self._seed, "episode" if explore else "evaluation", n),
+                n,
+                explore,
             )
             for index, (numbers, explore) in zip(self._indices, orders)
             for n in numbers

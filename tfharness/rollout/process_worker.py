@@ -105,7 +105,9 @@ def _write(pipe: IO[bytes], message: Any) -> None:
 
 
 def _read(pipe: IO[bytes]) -> Any:
-    return cloudpickle.loads(_read_exactly(pipe, *_LENGTH.unpack(_read_exactly(pipe, _LENGTH.size))))
+    return cloudpickle.loads(
+        _read_exactly(pipe, *_LENGTH.unpack(_read_exactly(pipe, _LENGTH.size)))
+    )
 
 
 def _read_exactly(pipe: IO[bytes], size: int) -> bytes:

@@ -57,7 +57,9 @@ class RayWorker(Worker):
                 if attempt:
                     self._replace()
                 return self._get(self._pending)
-        raise WorkerError(f"A Ray actor was lost {_MAX_REPLACEMENTS + 1} times in a row. See Ray's logs.")
+        raise WorkerError(
+            f"A Ray actor was lost {_MAX_REPLACEMENTS + 1} times in a row. See Ray's logs."
+        )
 
     def _replace(self) -> None:
         warn("A Ray actor was lost. A new one takes over its environments.")
@@ -85,7 +87,9 @@ def _connect(address: str) -> Any:
     try:
         import ray
     except ImportError:
-        raise ConfigError('Ray isn\'t installed. In the project\'s folder: pip install ".[ray]"') from None
+        raise ConfigError(
+            "Ray isn't installed. In the project's folder: pip install \".[ray]\""
+        ) from None
     if not ray.is_initialized():
         own_cluster = {"include_dashboard": False} if address == "local" else {}
         try:

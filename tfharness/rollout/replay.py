@@ -39,8 +39,12 @@ class ReplayBuffer:
         index = np.asarray(index)
         if index.dtype == bool and index.shape == (size,):
             index = np.flatnonzero(index)
-        if index.size and (index.dtype.kind not in "iu" or not -size <= index.min() <= index.max() < size):
-            raise IndexError(f"The replay buffer holds {size:,} transitions; {index} isn't among them.")
+        if index.size and (
+            index.dtype.kind not in "iu" or not -size <= index.min() <= index.max() < size
+        ):
+            raise IndexError(
+                f"The replay buffer holds {size:,} transitions; {index} isn't among them."
+            )
         rows = (index.astype(np.int64) % max(size, 1) + self._added - size) % self.capacity
         return Batch(**nest.map_leaves(lambda array: array.take(rows, 0), self._arrays))
 
@@ -48,7 +52,13 @@ class ReplayBuffer:
         return f"{table_of(self, len(self))}, with room for {self.capacity:,}"
 
     def add(
-        self, obs: Any, action: Any, reward: float, next_obs: Any, terminated: bool, truncated: bool = False
+        self,
+        obs: Any,
+        action: Any,
+        reward: float,
+        next_obs: Any,
+        terminated: bool,
+        truncated: bool = False,
     ) -> None:
         observations, actions = self._spaces
         transition = {
@@ -60,14 +70,18 @@ class ReplayBuffer:
             "truncated": bool(truncated),
         }
         row = self._added % self.capacity
-        nest.map_leaves(lambda array, value: array.__setitem__(row, value), self._arrays, transition)
+        nest.map_leaves(
+            lambda array, value: array.__setitem__(row, value), self._arrays, transition
+        )
         self._added += 1
 
     def sample(self, size: int, rng: np.random.RandomState | None = None) -> Batch:
         """Uniformly, with replacement."""
         if not len(self):
             raise ConfigError("Can't sample from an empty replay buffer. Take some steps first.")
-        return self[(rng or np.random.RandomState()).randint(len(self), size=check_integer("size", size))]
+        return self[
+            (rng or np.random.RandomState()).randint(len(self), size=check_integer("size", size))
+        ]
 
     def to_npz(self, path: PathLike) -> None:
         self[:].to_npz(path)

@@ -93,10 +93,18 @@ class SerialEnvs(VectorEnv):
             obs = nest.stack(
                 [self._restart(i) if any(end) else o for i, (o, _, *end) in enumerate(results)]
             )
-        return obs, np.array(rewards), np.array(terminated), np.array(truncated), {"final_obs": final}
+        return (
+            obs,
+            np.array(rewards),
+            np.array(terminated),
+            np.array(truncated),
+            {"final_obs": final},
+        )
 
     def get_state(self) -> list[Any]:
-        return [{"seed": seed, "env": env.get_state()} for seed, env in zip(self._seeds, self._envs)]
+        return [
+            {"seed": seed, "env": env.get_state()} for seed, env in zip(self._seeds, self._envs)
+        ]
 
     def set_state(self, states: Sequence[Any]) -> tuple[Any, dict[str, Any]]:
         self._seeds = [state["seed"] for state in states]

@@ -1,0 +1,85 @@
+"""`deepmimic --arg_file`: pybullet's command line, turned into one of ours."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from typing import Any, Sequence
+
+from deepmimic import recipe
+from deepmimic.legacy.agent_file import read_agent_file
+from deepmimic.legacy.arg_file import KNOWN_KEYS, ArgFile, parse_words
+from deepmimic.policies import skill_in_name
+from deepmimic.skills.catalogue import Skill, load_skill, policy_path
+from tfharness.errors import ConfigError, FileError, warn
+
+
+def translate(words: Sequence[str], parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Flags that are arg-file keys override the file. The others are those of `run` or `train`."""
+    given, command = parse_words(words)
+    if command not in ([], ["run"], ["train"], ["eval"]):
+        raise ConfigError(f"--arg_file names the skill itself. Leave out {' '.join(command)!r}.")
+    arg_file = ArgFile.load(
+        " ".join(given.pop("arg_file")), {k: v for k, v in given.items() if k in KNOWN_KEYS}
+    )
+    flags = [
+        word
+        for key, values in _in_order(words)
+        if key not in (*KNOWN_KEYS, "arg_file")
+        for word in (f"--{key}", *values)
+    ]
+    motion = arg_file.require("motion_file")
+    if (arg_file.text("scene") or "").lower() == "kin_char":
+        return parser.parse_args(["motion", "preview", str(motion), *flags])
+
+    skill, falls = load_skill(motion), arg_file.fall_contact_bodies()
+    skill = skill if falls is None else dataclasses.replace(skill, fall_contact_bodies=falls)
+    command = command or ["train" if arg_file.flag("train_agents", True) else "run"]
+    if command == ["train"]:
+        args = parser.parse_args(
+            ["train", f"--out={arg_file.text('output_path') or 'output'}", *flags]
+        )
+        args.init_from = args.init_from or _model(arg_file, skill)
+        args.settings = _training_settings(arg_file)
+    else:
+        args = parser.parse_args([*command, *flags])
+        args.policy = args.policy or _model(arg_file, skill)
+    arg_file.report_ignored()
+    args.skill = skill
+    return args
+
+
+def _in_order(words: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """Every key with its values, repeats included."""
+    starts = [index for index, word in enumerate(words) if word.startswith("--")]
+    groups = (
+        parse_words(words[start:stop])[0] for start, stop in zip(starts, [*starts[1:], len(words)])
+    )
+    return [item for group in groups for item in group.items()]
+
+
+def _model(arg_file: ArgFile, skill: Skill) -> str | None:
+    named = arg_file.text("model_files")
+    if named is None or named.lower() == "none":
+        return None
+    found = arg_file.find("model_files", ("", ".index"))
+    if found is not None:
+        return str(found)
+    stock = skill_in_name(named)
+    if stock is None or stock.name != skill.name:
+        raise FileError(f"{arg_file.path}: --model_files names {named}, which doesn't exist.")
+    if not policy_path(skill.name).exists():
+        raise FileError(
+            f"{arg_file.path.name} names {named}, which pybullet doesn't ship. Train it with "
+            f"`deepmimic train {skill.name} --out DIR`, and then add --policy DIR."
+        )
+    warn(f"pybullet doesn't ship {named}; using our {skill.name} policy instead.")
+    return str(policy_path(skill.name))
+
+
+def _training_settings(arg_file: ArgFile) -> dict[str, Any]:
+    settings = {}
+    if arg_file.text("agent_files"):
+        settings = read_agent_file(arg_file.require("agent_files"), recipe.PPO.num_envs)
+    limit = arg_file.number("time_end_lim_max")
+    return settings if limit is None else {**settings, "max_seconds": limit}

@@ -1,0 +1,66 @@
+"""The settings that train a skill. DeepMimic is this configuration of the one PPO."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from deepmimic.motion import skeleton
+from deepmimic.sim.interfaces import NativeInterface
+from deepmimic.sim.rules import Rules
+from deepmimic.skills.catalogue import CATALOGUE, Skill
+from tfharness.config import PPOConfig
+from tfharness.schedules import Schedule
+
+STEPS = 2_000_000
+EVALUATE_EVERY = 200_000
+
+# Noise in the arms and the trunk costs reward and teaches little about balance.
+_NOISE_BY_JOINT = {"chest": 0.4, "neck": 0.4, "shoulder": 0.4, "elbow": 0.4}
+
+PPO = PPOConfig(
+    hidden_sizes=(256, 128),
+    activation="elu",
+    obs_clip=6.0,
+    obs_min_std=0.02,
+    rescale_actions=False,
+    num_envs=40,
+    rollout_steps=50,
+    epochs=4,
+    minibatch_size=250,
+    max_seq_len=10,
+    gamma=0.95,
+    gae_lambda=0.8,
+    clip_ratio=0.4,
+    learning_rate=1e-4,
+    critic_learning_rate=1e-3,
+    target_kl=Schedule.linear(0.15, 0.05, 600_000),
+    max_grad_norm=1.0,
+    action_std=Schedule.linear(0.15, 0.1, 600_000),
+    std_factors=[
+        _NOISE_BY_JOINT.get(skeleton.NAMES[link].split("_")[-1], 1.0)
+        for link in NativeInterface.action_links
+    ],
+    normalizer_steps=100_000,
+)
+RULES = {
+    "max_seconds": 5.0,
+    "max_root_angle": 0.5,
+    "max_height_error": 0.15,
+    "min_reward": 0.6,
+    "retry_chance": 0.4,
+}
+#: What changes when the actor doesn't start from scratch.
+FINE_TUNING = {"warmup_steps": 10_000, "normalizer_steps": 0}
+#: The fields of `Rules` that a training may set.
+RULE_NAMES = tuple(RULES)
+
+
+def settings_for(
+    skill: Skill, fine_tuning: bool, changes: Mapping[str, Any]
+) -> tuple[PPOConfig, dict[str, Any]]:
+    """The defaults, then the catalogue's settings for the skill, then the user's `changes`."""
+    own = CATALOGUE[skill.name].get("settings", {}) if skill.stock else {}
+    settings = {**RULES, **(FINE_TUNING if fine_tuning else {}), **own, **changes}
+    rules = {name: settings.pop(name) for name in RULE_NAMES}
+    Rules(**rules)
+    return PPO.replace(**settings), rules

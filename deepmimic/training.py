@@ -1,0 +1,135 @@
+"""Training a skill in a run folder."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from typing import TYPE_CHECKING, Any, Mapping
+
+from deepmimic import policies, recipe
+from deepmimic.evaluation import evaluate
+from deepmimic.sim.env import DeepMimicVectorEnv
+from deepmimic.sim.interfaces import NativeInterface
+from deepmimic.sim.rules import Rules
+from deepmimic.skills.catalogue import Skill, SkillSource, load_skill
+from tfharness import checkpoint
+from tfharness.errors import CheckpointError, ConfigError
+from tfharness.files import PathLike
+from tfharness.machine import usable_cores
+from tfharness.rollout.vector import Batched
+from tfharness.runs import Run, check_limits, check_unchanged
+
+if TYPE_CHECKING:
+    from tfharness.agents.ppo import PPO
+
+
+def train(
+    skill: SkillSource | None,
+    out: PathLike,
+    *,
+    steps: int | None = None,
+    minutes: float | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    init_from: PathLike | None = None,
+    eval_every: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """`deepmimic train` as a function, which returns what --json prints.
+
+    `settings` are fields of `PPOConfig`, or those of `Rules` that end a training episode. A
+    resumed run brings its own skill, so `skill` may then be None.
+    """
+    check_limits(steps, minutes, eval_every)
+    workers = usable_cores() if workers is None else workers
+    placement, settings = {"workers": workers, "ray": ray}, dict(settings or {})
+    asked = None if skill is None else load_skill(skill)
+    with Run(out, resume=resume, overwrite=overwrite) as run:
+        if resume:
+            agent = _resumed(run, asked, settings, seed, placement)
+        elif asked is None:
+            raise ConfigError("Name the skill to train, or give a clip's path.")
+        else:
+            agent = _new(asked, settings, init_from, {"seed": seed or 0, **placement})
+        with agent:
+            trained = Skill.from_state(agent.metadata["deepmimic"]["skill"])
+            local_workers = min(workers, usable_cores())
+            return run.train(
+                agent,
+                lambda: dataclasses.asdict(evaluate(trained, agent.policy, workers=local_workers)),
+                steps=recipe.STEPS if steps is None and minutes is None else steps,
+                minutes=minutes,
+                evaluate_every=eval_every or recipe.EVALUATE_EVERY,
+            )
+
+
+def _environments(skill: Skill, rules: Mapping[str, Any]) -> Batched:
+    return Batched(functools.partial(DeepMimicVectorEnv, skill, **rules))
+
+
+def _new(
+    skill: Skill,
+    settings: Mapping[str, Any],
+    init_from: PathLike | None,
+    options: Mapping[str, Any],
+) -> PPO:
+    from deepmimic import warm_start
+    from tfharness.agents.ppo import PPO
+
+    with contextlib.ExitStack() as stack:
+        if init_from is not None:
+            origin = policies.find_policy(skill, init_from)
+            teacher = stack.enter_context(policies.open_policy(origin))
+            settings = {**warm_start.inherited_settings(teacher), **settings}
+        config, rules = recipe.settings_for(skill, init_from is not None, settings)
+        with contextlib.ExitStack() as on_failure:
+            agent = on_failure.enter_context(PPO(_environments(skill, rules), config, **options))
+            agent.metadata["deepmimic"] = {
+                "interface": NativeInterface.name,
+                "version": NativeInterface.version,
+                "substeps": Rules.substeps,
+                "skill": skill.get_state(),
+                "rules": rules,
+            }
+            if init_from is not None:
+                warm_start.start_from(agent, teacher, origin)
+            on_failure.pop_all()
+    return agent
+
+
+def _resumed(
+    run: Run,
+    asked: Skill | None,
+    settings: dict[str, Any],
+    seed: int | None,
+    placement: Mapping[str, Any],
+) -> PPO:
+    from tfharness.agents.ppo import PPO
+
+    content = checkpoint.read(run.latest)
+    with checkpoint.parsing(run.latest):
+        metadata = content["policy"]["metadata"]
+        policies.check_interface(metadata, run.latest)
+        skill, rules = (
+            Skill.from_state(metadata["deepmimic"]["skill"]),
+            metadata["deepmimic"]["rules"],
+        )
+    if asked is not None and not asked.clip.resembles(skill.clip):
+        raise CheckpointError(
+            f"{run.folder} trains {skill.name}, which isn't this clip ({asked.name}). Use another --out."
+        )
+    for name in recipe.RULE_NAMES:
+        if settings.pop(name, rules[name]) != rules[name]:
+            raise ConfigError(
+                f"This run's {name} is {rules[name]}, and resuming can't change it. Start a new run."
+            )
+    agent = PPO.restore(content, run.latest, _environments(skill, rules), **placement)
+    with contextlib.ExitStack() as on_failure:
+        on_failure.enter_context(agent)
+        check_unchanged(agent, settings, seed=seed)
+        on_failure.pop_all()
+    return agent

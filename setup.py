@@ -1,0 +1,65 @@
+"""Dependencies are ranges. The exact versions that are tested are in constraints/."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ROOT = Path(__file__).parent
+TF1, TF2 = "python_version < '3.8'", "python_version >= '3.8'"
+KERAS_3 = "python_version >= '3.9'"  # where pip picks a TensorFlow whose own Keras has no graphs
+
+setup(
+    name="tfharness",
+    version=re.findall(r'__version__ = "(.+)"', (ROOT / "tfharness/__init__.py").read_text())[0],
+    description="Graph-mode reinforcement learning and DeepMimic, the same on TF 1.15 and TF 2",
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.7",
+    packages=find_packages(include=["tfharness*", "deepmimic*"]),
+    package_data={
+        "tfharness": ["py.typed"],
+        "deepmimic": ["py.typed", "skills/catalogue.json", "skills/policies/*.tfh"],
+    },
+    install_requires=[
+        f"tensorflow >=1.15.5,<2; {TF1}",
+        f"numpy >=1.18.5,<1.19; {TF1}",
+        f"protobuf >=3.8,<3.21; {TF1}",
+        f"pybullet >=3.2.5,<3.2.6; {TF1}",  # later wheels need a newer NumPy
+        f"importlib-metadata >=4; {TF1}",
+        f"tensorflow >=2.3.1,<3; {TF2}",
+        f"numpy >=1.18.5; {TF2}",
+        f"pybullet >=3.2.5,<4; {TF2}",
+        f"tf-keras >=2.16,<3; {KERAS_3}",
+        f"gymnasium >=1.0,<2; {KERAS_3}",
+        "gym >=0.23.1,<0.24; python_version < '3.9'",
+        "pygame >=2.1,<3; python_version < '3.9'",  # gym 0.23's CartPole imports it
+        "cloudpickle >=2",
+        "filelock >=3.8",
+        "imageio-ffmpeg >=0.4.9",
+        "matplotlib >=3.5",
+        "pillow >=9",
+        "psutil >=5.9",
+        "pyjson5 >=1.6.2",
+        "tqdm >=4.60",
+    ],
+    extras_require={
+        "ray": ["ray >=2.6"],
+        "test": [
+            "pytest >=7.4",
+            "pytest-xdist >=3",
+            "hypothesis >=6.79",
+            "ipykernel >=6",
+            "scipy >=1.7",
+            "bvh >=0.3",
+            f"gym >=0.26.2,<0.27; {KERAS_3}",
+            f"pygame >=2.1,<3; {KERAS_3}",
+        ],
+        "lint": ["ruff", "mypy"],
+    },
+    entry_points={
+        "console_scripts": ["tfharness = tfharness.cli:main", "deepmimic = deepmimic.cli:main"],
+        "gym.envs": ["__root__ = deepmimic.sim.gyms:register"],
+    },
+)
