@@ -113,9 +113,10 @@ class Normalizer(Module):
                 )
         if np.any(std < 0):
             raise FeedError(f"{self.name!r} was given a negative std.")
-        with self._lock:
+        with self._lock, np.errstate(over="ignore"):
             weight = self.count if count is None else check_number("count", count, 0)
-            self._write(mean + np.zeros(self.size), std**2 + np.zeros(self.size), weight)
+            variance = self._finite("variance", std**2)
+            self._write(mean + np.zeros(self.size), variance + np.zeros(self.size), weight)
 
     def _statistics_like(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         self._check_input(inputs, self.size)
