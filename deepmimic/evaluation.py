@@ -17,7 +17,7 @@ from tfharness.rollout.vector import Batched, make_vector_env
 
 EPISODES = 32
 MAX_EPISODES = 100_000
-_AT_ONCE = 16
+_AT_ONCE = 32
 #: The root counts as upside down, or upright, within 60 degrees of it.
 _VERTICAL = 0.5
 

@@ -33,9 +33,9 @@ PPO = PPOConfig(
     clip_ratio=0.4,
     learning_rate=1e-4,
     critic_learning_rate=1e-3,
-    target_kl=Schedule.linear(0.15, 0.05, 600_000),
+    target_kl=Schedule([(0, 0.15), (400_000, 0.06), (2_000_000, 0.025)]),
     max_grad_norm=1.0,
-    action_std=Schedule.linear(0.15, 0.1, 600_000),
+    action_std=Schedule([(0, 0.14), (400_000, 0.1), (2_000_000, 0.07)]),
     std_factors=[
         _NOISE_BY_JOINT.get(skeleton.NAMES[link].split("_")[-1], 1.0)
         for link in NativeInterface.action_links
@@ -44,10 +44,10 @@ PPO = PPOConfig(
 )
 RULES = {
     "max_seconds": 5.0,
-    "max_root_angle": 0.5,
-    "max_height_error": 0.15,
-    "min_reward": 0.6,
-    "retry_chance": 0.4,
+    "max_root_angle": 0.6,
+    "max_height_error": 0.2,
+    "min_reward": 0.65,
+    "retry_chance": 0.2,
 }
 #: What changes when the actor doesn't start from scratch.
 FINE_TUNING = {"warmup_steps": 10_000, "normalizer_steps": 0}

@@ -56,15 +56,19 @@ def train(
         else:
             agent = _new(asked, settings, init_from, {"seed": seed or 0, **placement})
         with agent:
-            trained = Skill.from_state(agent.metadata["deepmimic"]["skill"])
-            local_workers = min(workers, usable_cores())
             return run.train(
                 agent,
-                lambda: dataclasses.asdict(evaluate(trained, agent.policy, workers=local_workers)),
+                functools.partial(_score, agent),
                 steps=recipe.STEPS if steps is None and minutes is None else steps,
                 minutes=minutes,
                 evaluate_every=eval_every or recipe.EVALUATE_EVERY,
             )
+
+
+def _score(agent: PPO) -> dict[str, float]:
+    skill = Skill.from_state(agent.metadata["deepmimic"]["skill"])
+    with agent.environments_closed():  # Bullet takes 37 MB for each character
+        return dataclasses.asdict(evaluate(skill, agent.policy, workers=min(agent.workers, usable_cores())))
 
 
 def _environments(skill: Skill, rules: Mapping[str, Any]) -> Batched:

@@ -82,6 +82,7 @@ class Run:
         check_limits(steps, minutes, evaluate_every)
         self._begin(agent)
         started = saved = time.monotonic()
+        unsaved = False
         first_step, deadline = agent.steps, started + 60 * (minutes or math.inf)
         with contextlib.closing(EventWriter(self.folder / _EVENTS, first_step + 1)) as events:
             with contextlib.closing(_Progress(steps, first_step, deadline, report)) as progress:
@@ -89,17 +90,18 @@ class Run:
                 while not finished and not self._stop.received:
                     before = agent.steps
                     row = agent.train(None if steps is None else steps - before)
+                    unsaved = True
                     finished = agent.steps >= (steps or math.inf) or time.monotonic() >= deadline
                     due = finished or agent.steps // evaluate_every > before // evaluate_every
                     if due or self._stop.received or time.monotonic() > saved + _SAVE_SECONDS:
                         agent.save(self.latest)
-                        saved = time.monotonic()
+                        saved, unsaved = time.monotonic(), False
                     trained = time.monotonic() - started
                     row.update(self._judge(agent, evaluate) if due else {})
                     metrics.append_metrics(self._log, row)
                     events.write(agent.steps, row)
                     progress.update(row, self._score)
-        if agent.steps > first_step:
+        if unsaved:
             agent.save(self.latest)
         elif self._scored_at != agent.steps:
             self._judge(agent, evaluate)
@@ -160,15 +162,17 @@ class Run:
         metrics.write_metrics(self._log, rows)
 
     def _judge(self, agent: Agent, evaluate: Callable[[], Mapping[str, float]]) -> dict[str, float]:
+        """Evaluate the agent, which was just saved as the latest, and keep it if it is the best."""
         result: dict[str, float] = {}
-        with self._stop.abandonable():  # the checkpoint is saved, and an evaluation can be long
+        with self._stop.abandonable():  # an evaluation can be long
             result = {} if self._stop.received else dict(evaluate())
         if result:
             self._scored_at, self._score = agent.steps, result["score"]
-            agent.metadata["evaluation"] = {**result, "steps": agent.steps}
             if self._best_score is None or self._score >= self._best_score:
                 self._best_score = self._score
-                agent.save(self.best)
+                content = checkpoint.read(self.latest)
+                content["policy"]["metadata"]["evaluation"] = {**result, "steps": agent.steps}
+                checkpoint.write(self.best, content)
         return result
 
 

@@ -26,6 +26,24 @@ class Clip:
     loop: bool = False
     warnings: tuple[str, ...] = ()  # what had to be assumed when it was read
 
+    # From each key frame to the next. `_spins` are in each link's own frame.
+    _velocities: np.ndarray = dataclasses.field(init=False, repr=False)
+    _spins: np.ndarray = dataclasses.field(init=False, repr=False)
+    _root_spins: np.ndarray = dataclasses.field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        after = np.minimum(np.arange(1, len(self) + 1), len(self) - 1)
+        spans = np.maximum(self.times[after] - self.times, 1e-12)[:, None]
+        spins = np.empty((len(self), skeleton.LINKS, 3))
+        for part in chunks(len(self)):
+            turns = quat.between(self.rotations[part], self.rotations[after[part]])
+            spins[part] = quat.to_rotation_vector(turns) / spans[part, None]
+        vars(self).update(
+            _velocities=(self.root_positions[after] - self.root_positions) / spans,
+            _spins=spins,
+            _root_spins=quat.rotate(self.rotations[:, 0], spins[:, 0]),
+        )
+
     def __len__(self) -> int:
         return len(self.times)
 
@@ -35,7 +53,7 @@ class Clip:
 
     def get_state(self) -> dict[str, Any]:
         """Plain values, from which `Clip(**state)` makes it again."""
-        return {key: value for key, value in vars(self).items() if key != "warnings"}
+        return {key: getattr(self, key) for key in ("times", "root_positions", "rotations", "loop")}
 
     def resembles(self, other: Clip) -> bool:
         """Whether the two are one motion, but for the rounding of a file."""
@@ -55,7 +73,7 @@ class Clip:
         return np.floor(times / self.duration + 1e-9) if self.loop else np.zeros_like(times)
 
     def phase(self, times: np.ndarray) -> np.ndarray:
-        return np.clip(times / self.duration - self.cycle(times), 0.0, 1.0)
+        return np.minimum(np.maximum(times / self.duration - self.cycle(times), 0.0), 1.0)
 
     def sample(self, times: np.ndarray) -> Pose:
         """The interpolated poses, and their exact velocities, at an array of times.
@@ -72,26 +90,16 @@ class Clip:
         return pose
 
     def rotations_at(self, times: np.ndarray) -> np.ndarray:
-        return self.sample_within(self.phase(times) * self.duration).rotations
+        """Just the rotations of `sample`."""
+        return self._rotations(*self._locate(self.phase(times) * self.duration))
 
     def sample_within(self, times: np.ndarray) -> Pose:
         """Like `sample`, for times from 0 to the duration, where the end isn't the start."""
-        last = len(self) - 1
-        before = np.clip(
-            np.searchsorted(self.times, times + 1e-9, "right") - 1, 0, max(last - 1, 0)
-        )
-        after = np.minimum(before + 1, last)
-        span = np.maximum(self.times[after] - self.times[before], 1e-12)[..., None]
-        elapsed = (times - self.times[before])[..., None]
-
-        start, first = self.root_positions[before], self.rotations[before]
-        velocity = (self.root_positions[after] - start) / span
-        spins = (
-            quat.to_rotation_vector(quat.between(first, self.rotations[after])) / span[..., None]
-        )
-        rotations = quat.multiply(first, quat.from_rotation_vector(spins * elapsed[..., None]))
-        spins[..., 0, :] = quat.rotate(first[..., 0, :], spins[..., 0, :])
-        return Pose(start + velocity * elapsed, velocity, rotations, spins)
+        frames, elapsed = self._locate(times)
+        velocity, spins = self._velocities.take(frames, 0), self._spins.take(frames, 0)
+        rotations = self._rotations(frames, elapsed)
+        spins[..., 0, :] = self._root_spins.take(frames, 0)
+        return Pose(self.root_positions.take(frames, 0) + velocity * elapsed, velocity, rotations, spins)
 
     def links(self, frames: slice | np.ndarray = slice(None)) -> kinematics.Links:
         """Key frames in world space, at rest."""
@@ -104,6 +112,15 @@ class Clip:
         return np.concatenate(
             [kinematics.clearances(self.links(part)) for part in chunks(len(self))]
         )
+
+    def _locate(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The key frame before each time, and the seconds since it."""
+        frames = np.searchsorted(self.times[1:-1], times + 1e-9, "right")
+        return frames, (times - self.times[frames])[..., None]
+
+    def _rotations(self, frames: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+        turned = quat.from_rotation_vector(self._spins.take(frames, 0) * elapsed[..., None])
+        return quat.multiply(self.rotations.take(frames, 0), turned)
 
 
 def chunks(frames: int) -> list[slice]:

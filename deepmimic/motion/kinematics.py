@@ -81,13 +81,13 @@ def joint_positions(links: Links) -> np.ndarray:
 
 def clearances(links: Links) -> np.ndarray:
     """The height of each link's lowest point above the floor, `[..., 15]`."""
-    up = quat.rotate(quat.conjugate(links.rotations), quat.Y)
+    up = quat.heights_of_axes(links.rotations)
     return links.positions[..., 1] - quat.dot(np.abs(up), skeleton.HALF_EXTENTS) - skeleton.RADII
 
 
 def mass_average(per_link: np.ndarray) -> np.ndarray:
     """The centre of mass's position or velocity, from the links'."""
-    return np.cumsum(per_link * _MASS_SHARES, axis=-2)[..., -1, :]  # a sum in a fixed order
+    return (per_link * _MASS_SHARES).cumsum(-2)[..., -1, :]  # a sum in a fixed order
 
 
 def _add_down_the_tree(root: np.ndarray, steps: np.ndarray) -> np.ndarray:

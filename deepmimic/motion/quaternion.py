@@ -16,15 +16,21 @@ _NEXT, _PREVIOUS = np.array([1, 2, 0]), np.array([2, 0, 1])
 # The matrix that multiplies by a quaternion from the left: which component, with which sign.
 _LEFT_INDEX = np.array([[3, 2, 1, 0], [2, 3, 0, 1], [1, 0, 3, 2], [0, 1, 2, 3]])
 _LEFT_SIGN = np.array([[1.0, -1, 1, 1], [1, 1, -1, 1], [-1, 1, 1, 1], [-1, -1, -1, 1]])
+_LEFT_CONJUGATE_SIGN = _LEFT_SIGN * _CONJUGATE[_LEFT_INDEX]
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The dot product over the last axis, always added up from left to right."""
     terms = a * b
-    total = terms[..., 0]
-    for index in range(1, terms.shape[-1]):
-        total = total + terms[..., index]
-    return total
+    result = terms[..., 0] + terms[..., 1]
+    for index in range(2, terms.shape[-1]):
+        result += terms[..., index]
+    return result
+
+
+def total(terms: np.ndarray) -> np.ndarray:
+    """The sum over the last axis, from left to right. `sum` picks its order by the layout."""
+    return terms.cumsum(-1)[..., -1]
 
 
 def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -48,12 +54,21 @@ def multiply(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The rotation from `a` to `b`, in the frame of `a`."""
-    return multiply(conjugate(a), b)
+    return dot(a.take(_LEFT_INDEX, -1) * _LEFT_CONJUGATE_SIGN, b[..., None, :])
 
 
 def rotate(q: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    twice = 2.0 * cross(q[..., :3], vector)
-    return vector + q[..., 3:] * twice + cross(q[..., :3], twice)
+    ahead, behind = q.take(_NEXT, -1), q.take(_PREVIOUS, -1)  # shared by two cross products
+    twice = ahead * vector.take(_PREVIOUS, -1) - behind * vector.take(_NEXT, -1)
+    twice += twice
+    across = ahead * twice.take(_PREVIOUS, -1) - behind * twice.take(_NEXT, -1)
+    return vector + q[..., 3:] * twice + across
+
+
+def heights_of_axes(q: np.ndarray) -> np.ndarray:
+    """The world's y axis in the body's frame: how far up each of the body's axes points."""
+    x, y, z, w = q[..., 0], q[..., 1], q[..., 2], q[..., 3]
+    return 2 * np.stack([x * y + w * z, 0.5 - x * x - z * z, y * z - w * x], axis=-1)
 
 
 def positive(q: np.ndarray) -> np.ndarray:
@@ -68,9 +83,9 @@ def from_rotation_vector(vector: np.ndarray) -> np.ndarray:
 
 def to_rotation_vector(q: np.ndarray) -> np.ndarray:
     """Axis times angle, the short way round, so that `q` and `-q` give the same."""
-    q = positive(q)
-    sine = np.maximum(np.sqrt(dot(q[..., :3], q[..., :3])), 1e-30)
-    return q[..., :3] * (2.0 * np.arctan2(sine, q[..., 3].copy()) / sine)[..., None]
+    axis, w = q[..., :3].copy(), q[..., 3]
+    sine = np.maximum(np.sqrt(dot(axis, axis)), 1e-30)
+    return axis * np.copysign(2.0 * np.arctan2(sine, np.abs(w)) / sine, w)[..., None]
 
 
 def about(axis: np.ndarray, angle: np.ndarray | float) -> np.ndarray:

@@ -135,7 +135,7 @@ class DeepMimicEnv(gyms.library.Env):  # type: ignore[name-defined]
         self._renderer: Renderer | None = None
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        obs, info = self._envs.reset(seed=seed, options=options)
+        obs, info = self._envs.reset(seed=None if seed is None else [seed], options=options)
         super().reset(seed=None if seed is None else int(seed))
         return obs[0], _plain(info)
 

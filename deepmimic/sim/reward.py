@@ -19,6 +19,8 @@ WEIGHT_AND_SCALE = {
 _BY_JOINT = dict(root=1, chest=0.5, neck=0.3, hip=0.5, knee=0.3, ankle=0.2, shoulder=0.3, elbow=0.2)
 _JOINT_WEIGHTS = np.array([_BY_JOINT.get(name.split("_")[-1], 0.0) for name in skeleton.NAMES])
 _JOINT_WEIGHTS /= _JOINT_WEIGHTS.sum()
+_ROOT_AND_ENDS, _END_CENTRES = np.r_[0, skeleton.ENDS], skeleton.CENTRES[skeleton.ENDS]
+_HORIZONTAL = quat.X + quat.Z
 
 
 def errors(actual: Body, reference: Body) -> dict[str, np.ndarray]:
@@ -28,9 +30,9 @@ def errors(actual: Body, reference: Body) -> dict[str, np.ndarray]:
     spins = _square(ours.spins - theirs.spins)
     drift = kinematics.mass_average(actual.links.velocities - reference.links.velocities)
     return {
-        "pose": quat.dot(angles, _JOINT_WEIGHTS),
-        "velocity": quat.dot(spins, _JOINT_WEIGHTS),
-        "ends": quat.dot(_square(_ends(actual) - _ends(reference)), np.ones(len(skeleton.ENDS))),
+        "pose": quat.total(angles * _JOINT_WEIGHTS),
+        "velocity": quat.total(spins * _JOINT_WEIGHTS),
+        "ends": quat.total(_end_errors(actual, reference)),
         "root": _square(ours.root_position - theirs.root_position)
         + 0.1 * angles[..., 0]
         + 0.01 * _square(ours.root_velocity - theirs.root_velocity)
@@ -49,11 +51,15 @@ def reward(actual: Body, reference: Body) -> tuple[np.ndarray, dict[str, np.ndar
     return total, terms
 
 
-def _ends(body: Body) -> np.ndarray:
-    """Ankles and wrists in the body's heading frame, from the floor under its root."""
-    under_root = body.pose.root_position[..., None, :] * (quat.X + quat.Z)
-    ends = kinematics.joint_positions(body.links).take(skeleton.ENDS, -2) - under_root
-    return quat.rotate(quat.about(quat.Y, -quat.heading(body.pose.rotations[..., :1, :])), ends)
+def _end_errors(*bodies: Body) -> np.ndarray:
+    """Between ankles and wrists, each body's in its heading frame, from the floor under its root."""
+    positions = np.array([body.links.positions.take(skeleton.ENDS, -2) for body in bodies])
+    rotations = np.array([body.links.rotations.take(_ROOT_AND_ENDS, -2) for body in bodies])
+    under_root = np.array([body.pose.root_position for body in bodies]) * _HORIZONTAL
+    ends = positions - quat.rotate(rotations[..., 1:, :], _END_CENTRES) - under_root[..., None, :]
+    headings = quat.heading(rotations[..., :1, :])
+    # A distance is the same in either frame, so only one body has to be turned.
+    return _square(quat.rotate(quat.about(quat.Y, headings[1] - headings[0]), ends[0]) - ends[1])
 
 
 def _square(vectors: np.ndarray) -> np.ndarray:

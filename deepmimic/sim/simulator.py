@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import math
+import struct
 import weakref
 from typing import Any, Mapping, Sequence
 
@@ -20,7 +20,7 @@ PHYSICS_HZ = 240
 GRAVITY = 9.8
 FRICTION = 0.9
 SOLVER_ITERATIONS = 10
-BYTES_PER_SIMULATOR = 30_000_000
+BYTES_PER_SIMULATOR = 37_000_000
 #: kd / kp of every motor: the time by which a joint trails a moving target.
 PD_LAG = 0.1
 
@@ -43,6 +43,7 @@ PD_ARGUMENTS = (
 )
 _ALL_LINKS = list(range(skeleton.LINKS))
 _NO_PUSH = np.zeros(3)
+_pack_link = struct.Struct("13d").pack
 
 
 class Simulator:
@@ -158,12 +159,14 @@ class Simulator:
 
 def read_links(simulators: Sequence[Simulator]) -> Links:
     """Every link of every character, from one Bullet call each."""
-    numbers = itertools.chain.from_iterable(
-        link[0] + link[1] + link[6] + link[7]
-        for simulator in simulators
-        for link in pybullet.getLinkStates(simulator.body, _ALL_LINKS, 1, 1, simulator.client)
+    packed = b"".join(  # faster than making an array from nested tuples
+        [
+            _pack_link(*link[0], *link[1], *link[6], *link[7])
+            for simulator in simulators
+            for link in pybullet.getLinkStates(simulator.body, _ALL_LINKS, 1, 1, simulator.client)
+        ]
     )
-    return _split(np.fromiter(numbers, float).reshape(len(simulators), skeleton.LINKS, 13))
+    return _split(np.frombuffer(packed).reshape(len(simulators), skeleton.LINKS, 13))
 
 
 def _split(rows: np.ndarray) -> Links:

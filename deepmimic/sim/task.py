@@ -101,19 +101,21 @@ class Task:
             fell[row] = not self._fall_links.isdisjoint(simulator.links_on_floor())
         self.steps[who] += 1
 
-        actual, pose, now = self.actual(who), self.reference(who), self.times(who)
+        actual, now = self.actual(who), self.times(who)
+        pose = self.clip.sample(now)
         # Each new cycle moves the reference onto the character, so that drift doesn't add up.
         new_cycle = self.clip.cycle(now) > self.clip.cycle(before)
-        move = (actual.pose.root_position - pose.root_position) * _HORIZONTAL * new_cycle[:, None]
-        self._shifts[who] += move
-        reference = Body.from_pose(self.reference(who) if new_cycle.any() else pose)
+        gaps = (actual.pose.root_position - pose.root_position) * _HORIZONTAL
+        self._shifts[who[new_cycle]] = gaps[new_cycle]
+        pose.root_position[...] += self._shifts[who]
+        reference = Body.from_pose(pose)
 
         reward, terms = imitation.reward(actual, reference)
         terminated = fell | self._strayed(actual.pose, reference.pose, reward)
         truncated = ~terminated & (self.steps[who] >= self.horizons(who))
         self._failures[who] = np.where(terminated, now, np.nan)
         info = {f"reward_{name}": value for name, value in terms.items()}
-        upright = quat.rotate(actual.pose.rotations[:, 0], quat.Y)[:, 1]
+        upright = quat.heights_of_axes(actual.pose.rotations[:, 0])[:, 1]
         info.update(fell=fell, phase=self.clip.phase(now), upright=upright)
         return Outcome(self._observe(actual, reference, who), reward, terminated, truncated, info)
 

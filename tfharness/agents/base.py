@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import abc
 import collections
+import contextlib
+import functools
 import signal
 import time
-from typing import Any, Callable, ClassVar, Mapping, Sequence, TypeVar, Union
+from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence, TypeVar, Union
 
 import numpy as np
 
@@ -56,7 +58,8 @@ class Agent(abc.ABC):
         self._running = np.zeros((count, 2))  # each episode's return and length so far
         self._recent: collections.deque[Any] = collections.deque(maxlen=_RECENT_EPISODES)
         self.scope = GraphScope(seed)
-        self.envs = make_vector_env(env, count, workers, ray)
+        self._make_envs = functools.partial(make_vector_env, env, count, workers, ray)
+        self.envs = self._make_envs()
         try:
             spaces = self.envs.single_observation_space, self.envs.single_action_space
             self.policy = self.policy_type(self.scope, *spaces, self.config, network)
@@ -86,7 +89,11 @@ class Agent(abc.ABC):
     def _get_state(self) -> dict[str, Any]: ...
 
     @abc.abstractmethod
-    def _set_state(self, state: Mapping[str, Any], restarted: np.ndarray) -> None: ...
+    def _set_state(self, state: Mapping[str, Any]) -> None: ...
+
+    @abc.abstractmethod
+    def _forget_episodes(self, ended: np.ndarray) -> None:
+        """Clear what is carried through an episode, for the environments in this mask."""
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -140,6 +147,15 @@ class Agent(abc.ABC):
     def evaluate(self, episodes: int = 10, *, seed: int | None = None) -> Evaluation:
         """Play without noise in environments of its own, so that training isn't affected."""
         return evaluate(self.policy, self._source, episodes, self.seed if seed is None else seed)
+
+    @contextlib.contextmanager
+    def environments_closed(self) -> Iterator[None]:
+        """Free the environments' memory for the block, then restore them as a resume would."""
+        states = self.envs.get_state()
+        self.envs.close()
+        yield
+        self.envs = self._make_envs()
+        self._restore_envs(states)
 
     def compute_single_action(
         self, obs: Any, *, episode_start: bool = False, reward: float | None = None
@@ -246,11 +262,14 @@ class Agent(abc.ABC):
                 seeding.set_stream_state(rng, saved["streams"][name])
             self._running[...] = saved["running"]
             self._recent.extend(saved["recent"])
-        self._obs, info = self.envs.set_state(saved["envs"])
-        self._running[info["restarted"]] = 0
-        with checkpoint.parsing(path):
-            self._set_state(saved, info["restarted"])
+            self._set_state(saved)
+        self._restore_envs(saved["envs"])
+
+    def _restore_envs(self, states: Sequence[Any]) -> None:
+        self._obs, info = self.envs.set_state(states)
         if info["restarted"].any():
+            self._running[info["restarted"]] = 0
+            self._forget_episodes(info["restarted"])
             warn(
                 "The environment can't be restored to where it was, so new episodes start. For "
                 "an exact resume, make it follow its seed, or give it get_state and set_state."

@@ -212,10 +212,12 @@ class PPO(Agent):
             "rate_factor": self._rate_factor,
         }
 
-    def _set_state(self, state: Mapping[str, Any], restarted: np.ndarray) -> None:
-        self._state[~restarted] = state["state"][~restarted]
-        self._critic_state[~restarted] = state["critic_state"][~restarted]
+    def _set_state(self, state: Mapping[str, Any]) -> None:
+        self._state[...], self._critic_state[...] = state["state"], state["critic_state"]
         self._rate_factor = state["rate_factor"]
+
+    def _forget_episodes(self, ended: np.ndarray) -> None:
+        self._state[ended], self._critic_state[ended] = 0, 0
 
 
 def _rows(array: np.ndarray, dtype: Any = None) -> np.ndarray:

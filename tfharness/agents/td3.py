@@ -159,13 +159,14 @@ class TD3(Agent):
             "replay": self.replay.get_state(),
         }
 
-    def _set_state(self, state: Mapping[str, Any], restarted: np.ndarray) -> None:
+    def _set_state(self, state: Mapping[str, Any]) -> None:
         self.updates = state["updates"]
         self._chain.set_state(state["exploration"])
-        if restarted.any():
-            self._chain.reset()
         if state["replay"] is not None:
             self.replay.set_state(state["replay"])
+
+    def _forget_episodes(self, ended: np.ndarray) -> None:
+        self._chain.reset()
 
 
 class DDPG(TD3):

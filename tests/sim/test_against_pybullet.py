@@ -1,0 +1,85 @@
+"""pybullet's own environment and Bullet's kinematics, as oracles."""
+
+import numpy as np
+import pytest
+
+import deepmimic
+from benchmarks.common import pybullet_env
+from deepmimic.motion import kinematics, skeleton
+from deepmimic.motion import quaternion as quat
+from deepmimic.sim import reward
+from deepmimic.sim.bullet import MOTORS, motor_positions, per_motor, pybullet
+
+WHO = np.array([0])
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize(("skill", "phase"), [("walk", 0.1), ("backflip", 0.0)])
+def test_observations_and_falls_match_through_contacts(skill, phase):
+    ours, theirs = deepmimic.DeepMimicEnv(skill, "pybullet"), pybullet_env(skill)
+    obs, _ = ours.reset(options={"phase": phase})
+    client, body, pose = theirs._pybullet_client, theirs._humanoid._sim_model, ours.poses()[0]
+    client.resetBasePositionAndOrientation(body, pose.root_position, pose.rotations[0])
+    client.resetBaseVelocity(body, pose.root_velocity, pose.spins[0])
+    client.resetJointStatesMultiDof(body, MOTORS, per_motor(motor_positions(pose.rotations)), per_motor(pose.spins[MOTORS]))
+    theirs.t = phase * ours.skill.clip.duration
+    theirs._humanoid.setSimTime(theirs.t)
+
+    contacts, rng = 0, np.random.RandomState(0)
+    for _ in range(8):
+        np.testing.assert_allclose(obs, theirs.record_state(0), atol=2e-3)
+        action = 0.3 * rng.randn(36)
+        obs, _, fell, _, _ = ours.step(action)
+        theirs.set_action(0, action.astype(np.float32))
+        for _ in range(8):
+            theirs.update(1 / 240)
+        contacts += len(ours.task.simulators[0].links_on_floor())
+        assert fell == theirs._humanoid.terminates()
+    assert contacts >= 4
+    ours.close()
+    client.disconnect()
+
+
+def test_forward_kinematics_and_clearances_equal_bullets():
+    with deepmimic.DeepMimicVectorEnv("cartwheel") as envs:
+        simulator = envs.task.simulators[0]
+        for phase in np.linspace(0, 0.9, 7):
+            envs.reset(options={"phase": phase})
+            links, expected = envs.task.actual(WHO).links, kinematics.forward(envs.task.reference(WHO))
+            np.testing.assert_allclose(links.positions - links.positions[:, :1], expected.positions - expected.positions[:, :1], atol=1e-5)
+            np.testing.assert_allclose([links.velocities, links.spins], [expected.velocities, expected.spins], atol=1e-4)
+            nearest = pybullet.getClosestPoints(simulator.body, simulator.floor, 5, physicsClientId=simulator.client)
+            heights = [min(p[8] for p in nearest if p[3] == link) for link in range(skeleton.LINKS)]
+            np.testing.assert_allclose(kinematics.clearances(links)[0], heights, atol=3e-3)
+            assert min(heights) > 0
+
+
+def test_each_reward_term_has_its_closed_form():
+    pose = deepmimic.load_skill("walk").clip.sample(np.array([0.3]))
+    still = pose._replace(spins=0 * pose.spins)
+
+    def terms(**changes):
+        total, found = reward.reward(*map(kinematics.Body.from_pose, (still._replace(**changes), still)))
+        return {"total": total[0], **{name: value[0] for name, value in found.items() if value[0] < 1 - 1e-12}}
+
+    def turned(link, axis, angle):
+        rotations = still.rotations.copy()
+        rotations[0, link] = quat.multiply(quat.about(axis, angle), rotations[0, link])
+        return terms(rotations=rotations)
+
+    assert terms() == pytest.approx({"total": 1})
+    root, ends = np.exp(-5 * (0.09 + 0.01)), np.exp(-10 * 4 * 0.01)
+    assert terms(root_position=still.root_position + np.array([0.3, 0.1, 0])) == pytest.approx(
+        {"total": 0.65 + 0.2 * root + 0.15 * ends, "root": root, "ends": ends}
+    )
+    root, com = np.exp(-5 * 0.01 * 4), np.exp(-10 * 0.1 * 4)
+    assert terms(root_velocity=still.root_velocity + 2 * quat.Z) == pytest.approx(
+        {"total": 0.7 + 0.2 * root + 0.1 * com, "root": root, "com": com}
+    )
+    neck, heading = np.exp(-2 * 0.3 / 4.8 * 0.25), np.exp(-2 / 4.8 * 0.25)
+    assert turned(2, quat.X, 0.5) == pytest.approx({"total": 0.5 + 0.5 * neck, "pose": neck})
+    root = np.exp(-5 * 0.1 * 0.25)  # the ends are in each one's own heading frame
+    assert turned(0, quat.Y, 0.5) == pytest.approx({"total": 0.3 + 0.5 * heading + 0.2 * root, "pose": heading, "root": root})
+    spins = still.spins.copy()
+    spins[0, 2, 1] = 4
+    assert terms(spins=spins)["velocity"] == pytest.approx(np.exp(-0.1 * 0.3 / 4.8 * 16))

@@ -1,0 +1,152 @@
+import contextlib
+
+import numpy as np
+import pytest
+
+import deepmimic
+import tfharness as th
+from deepmimic.evaluation import Tally
+from deepmimic.motion import kinematics, skeleton
+from deepmimic.sim import gyms
+from deepmimic.skills.catalogue import CATALOGUE
+from tests.support import python
+from tfharness import checkpoint, nest
+
+ACTIONS = 0.2 * np.random.RandomState(0).randn(60, 3, 28)
+STILL = np.zeros(28)
+
+
+def opened(*args, **options):
+    return contextlib.closing(deepmimic.DeepMimicEnv(*args, **options))
+
+
+def play(env, actions):
+    return nest.stack([env.step(action) for action in actions])
+
+
+@pytest.mark.parametrize("skill", CATALOGUE)
+def test_every_stock_clip_starts_on_its_reference(skill):
+    with opened(skill) as env:
+        obs, _ = env.reset(options={"phase": 0.5})
+        _, reward, _, _, info = env.step(STILL)
+    assert env.observation_space.contains(obs)
+    weights = {"pose": 0.5, "velocity": 0.05, "ends": 0.15, "root": 0.2, "com": 0.1}
+    assert 0.7 < reward == pytest.approx(sum(w * info[f"reward_{name}"] for name, w in weights.items()))
+
+
+@pytest.mark.parametrize("interface", ["native", "pybullet"])
+def test_passes_the_checkers(interface):
+    with opened("walk", interface) as env:
+        th.testing.check_env(env, steps=20)
+    if gyms.library.__name__ == "gymnasium":
+        from gymnasium.utils.env_checker import check_env
+
+        with gyms.library.make("DeepMimic-v0", skill="walk", interface=interface) as env:
+            check_env(env.unwrapped)
+
+
+@pytest.mark.parametrize("imports", ["import gym, deepmimic", "import deepmimic, gym"])
+def test_registers_with_gym_in_its_own_api(imports):
+    program = f"""{imports}
+env = gym.make("DeepMimic-v0", skill="run")
+first = env.reset(seed=0)
+print(gym.__version__[:4], isinstance(first, tuple), len(env.step(env.action_space.sample())))"""
+    assert python("-c", program).out.strip() in ("0.23 False 4", "0.26 True 5")
+
+
+@pytest.mark.smoke
+def test_an_episode_does_not_depend_on_the_past_and_can_be_restored(tmp_path):
+    with opened("run") as used, opened("run") as fresh:
+        used.reset(seed=9)
+        play(used, ACTIONS[:, 1])
+        assert nest.equal(used.reset(seed=1), fresh.reset(seed=1))
+        assert nest.equal(play(used, ACTIONS[:10, 0]), play(fresh, ACTIONS[:10, 0]))
+        checkpoint.write(tmp_path / "state", used.get_state())
+        fresh.reset(seed=2)
+        fresh.set_state(checkpoint.read(tmp_path / "state"))
+        assert nest.equal(play(used, ACTIONS[:30, 2]), play(fresh, ACTIONS[:30, 2]))
+        assert nest.equal(used.reset(), fresh.reset())
+
+
+def test_a_character_does_the_same_alone_and_in_a_batch_that_resets_itself():
+    with deepmimic.DeepMimicVectorEnv("walk", 3, retry_chance=0.5) as envs, opened("walk", retry_chance=0.5) as env:
+        envs.reset(seed=[5, 6, 7])
+        env.reset(seed=6)
+        ends = 0
+        for actions in ACTIONS:
+            obs, reward, terminated, _, info = envs.step(actions)
+            alone = env.step(actions[1])
+            assert nest.equal(alone[:3], (info["final_obs"][1], reward[1], terminated[1]))
+            assert nest.equal(obs[1], env.reset()[0] if terminated[1] else alone[0])
+            ends += terminated[1]
+    assert ends
+
+
+@pytest.mark.parametrize(
+    ("skill", "options", "phase", "ending"),
+    [
+        ("walk", {"max_seconds": 0.1}, 0.0, (False, True, False)),
+        ("kick", {}, 0.9, (False, True, False)),
+        ("walk", {}, 0.0, (True, False, True)),
+        ("walk", {"min_reward": 0.8}, 0.0, (True, False, False)),
+    ],
+)
+def test_a_fall_is_told_from_a_timeout_and_from_straying(skill, options, phase, ending):
+    with opened(skill, **options) as env:
+        horizon = env.reset(options={"phase": phase})[1]["horizon"]
+        _, _, terminated, truncated, info = play(env, [STILL] * 90)
+    end = np.argmax(terminated | truncated)
+    assert (terminated[end], truncated[end], info["fell"][end]) == ending
+    assert (end + 1 == horizon) == truncated[end]
+
+
+def test_a_new_cycle_moves_the_reference_onto_the_character():
+    with opened("walk") as env:
+        env.reset(options={"phase": 0.8})
+        while env.step(STILL)[4]["phase"] > 0.5:
+            before = np.subtract(*(pose.root_position for pose in env.poses()))
+        after = np.subtract(*(pose.root_position for pose in env.poses()))
+    assert np.abs(after[[0, 2]]).max() < 1e-12 < 1e-3 < abs(after[1])
+    assert abs(before[0]) > 1e-3
+
+
+@pytest.mark.parametrize(("push", "axis"), [((90, 0), 0), ((0, 90), 2)])
+def test_a_push_gives_its_impulse(push, axis):
+    walk = deepmimic.load_skill("walk").clip
+    in_the_air = walk.replace(root_positions=walk.root_positions + np.array([0, 50, 0]), loop=False)
+    speeds = []
+    for force in ((0, 0), push):
+        with opened(in_the_air, push=force) as env:
+            env.reset(options={"phase": 0.5})
+            play(env, [STILL] * 17)
+            speeds.append(kinematics.mass_average(env.task.actual(np.array([0])).links.velocities)[0, axis])
+    assert speeds[1] - speeds[0] == pytest.approx(90 * 0.2 / skeleton.MASSES.sum(), rel=0.15)
+
+
+def test_misuse_is_named():
+    with opened("walk") as env:
+        with pytest.raises(th.EnvError, match="reset"):
+            env.step(STILL)
+        env.reset()
+        for call, message in [
+            (lambda: env.step(np.zeros(36)), r"\(36,\).*\(28,\)"),
+            (lambda: env.step(STILL + np.nan), "NaN"),
+            (lambda: env.reset(options={"phase": 2}), "phase"),
+            (lambda: env.reset(seed=-1), "seed"),
+            (lambda: deepmimic.DeepMimicEnv("wlak"), "Did you mean walk"),
+            (lambda: deepmimic.DeepMimicEnv("walk", "mine"), "native or pybullet"),
+            (lambda: deepmimic.DeepMimicVectorEnv("walk", 10**7), "GB"),
+        ]:
+            with pytest.raises(th.HarnessError, match=message):
+                call()
+    with pytest.raises(th.EnvError, match="closed"):
+        env.reset()
+
+
+def test_the_score_charges_a_fall_and_counts_whole_flips():
+    tally = Tally(2)
+    tally.horizons[:] = 8
+    for upright in (1, 0, -1, 0.2, -1, 1, 0, -1):
+        tally.add(0, 0.5, False, upright)
+    tally.add(1, 1.0, True, 1.0)
+    assert tally.result() == deepmimic.Score(5 / 16, 5 / 9, 1, 2, 0.5)
