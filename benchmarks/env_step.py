@@ -39,8 +39,11 @@ class Walk:
                 self.actions["native"].append(native.interface.actions_for(self.targets[-1], times))
                 obs = self.envs["pybullet"].step(action)[0]
 
+    def rewind(self) -> None:
+        for envs in self.envs.values():
+            envs.reset(options=self.options)
+
     def ours(self, interface: str) -> None:
-        self.envs[interface].reset(options=self.options)
         for action in self.actions[interface]:
             self.envs[interface].step(action)
 
@@ -54,7 +57,6 @@ class Walk:
         ]
 
         def play() -> None:
-            envs.reset(options=self.options)
             for client, command in commands:
                 for _ in range(8):
                     pybullet.setJointMotorControlMultiDofArray(*command, physicsClientId=client)
@@ -87,7 +89,7 @@ def main() -> None:
         "ours, pybullet interface": functools.partial(walk.ours, "pybullet"),
         "pybullet's environment": functools.partial(walk.theirs, theirs),
     }
-    seconds = interleaved(calls, args.rounds)
+    seconds = interleaved(calls, args.rounds, prepare=walk.rewind)
     for name, time in seconds.items():
         print(f"{name:25} {1e3 * time / STEPS / args.characters:5.2f} ms {time / seconds['floor']:5.2f}")
 

@@ -52,7 +52,8 @@ def start_from(agent: PPO, teacher: NeuralPolicy, origin: Path) -> None:
     if fits:  # the file has the critic too, if it is a whole checkpoint
         weights = checkpoint.read(checkpoint.locate(origin, checkpoint.BEST))["weights"]
     else:
-        weights = _imitate(agent, teacher)
+        with agent.environments_closed():
+            weights = _imitate(agent, teacher)
     ours = agent.get_weights()
     agent.set_weights(
         {

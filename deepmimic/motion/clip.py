@@ -33,7 +33,7 @@ class Clip:
 
     def __post_init__(self) -> None:
         after = np.minimum(np.arange(1, len(self) + 1), len(self) - 1)
-        spans = np.maximum(self.times[after] - self.times, 1e-12)[:, None]
+        spans = np.r_[np.diff(self.times), np.inf][:, None]
         spins = np.empty((len(self), skeleton.LINKS, 3))
         for part in chunks(len(self)):
             turns = quat.between(self.rotations[part], self.rotations[after[part]])

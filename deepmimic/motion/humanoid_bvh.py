@@ -15,10 +15,19 @@ _CENTIMETRES = 100
 _RESAMPLING_ERROR = 0.01  # radians
 
 
+def _depth_first(link: int) -> list[int]:
+    children = np.flatnonzero(link == skeleton.PARENTS).tolist()
+    return [link, *(below for child in children for below in _depth_first(child))]
+
+
+#: The links in the order of a BVH hierarchy, which isn't Bullet's.
+_ORDER = _depth_first(0)
+
+
 def write_bvh(clip: Clip, path: PathLike) -> None:
     clip = _evenly_spaced(clip)
     angles = [
-        np.unwrap(_euler_zxy(clip.rotations[:, link]), axis=0) for link in range(skeleton.LINKS)
+        np.unwrap(_euler_zxy(clip.rotations[:, link]), axis=0) for link in _ORDER
     ]
     rows = np.concatenate([clip.root_positions * _CENTIMETRES, *map(np.degrees, angles)], axis=1)
     frame_time = clip.duration / max(len(clip) - 1, 1)
@@ -36,8 +45,9 @@ def write_bvh(clip: Clip, path: PathLike) -> None:
 def as_clip(bvh: Bvh) -> Clip | None:
     """The motion as it is, if the skeleton is the one that `write_bvh` writes."""
     moving = [index for index, joint in enumerate(bvh.joints) if not joint.name.endswith("_end")]
-    if tuple(bvh.joints[index].name for index in moving) != skeleton.NAMES:
+    if [bvh.joints[index].name for index in moving] != [skeleton.NAMES[link] for link in _ORDER]:
         return None
+    moving = [moving[_ORDER.index(link)] for link in range(skeleton.LINKS)]
     offsets = np.array([bvh.joints[index].offset for index in moving]) / _CENTIMETRES
     if not np.allclose(offsets[1:], skeleton.OFFSETS[1:], atol=1e-4):
         return None

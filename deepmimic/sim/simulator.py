@@ -48,17 +48,21 @@ _pack_link = struct.Struct("13d").pack
 
 class Simulator:
     """Bullet's contact caches can't be read or written, but they affect the motion. So a reset
-    returns to a pristine world, and a saved state is the last reset plus the commands since."""
+    returns to a pristine world, and a saved state is the last reset plus the commands since.
 
-    def __init__(self, substeps: int) -> None:
-        self.substeps = substeps
+    Bullet solves contacts in the order in which they first arose, even in earlier episodes. With
+    `sort_contacts` the order is fixed. Without, it is that of pybullet's own environment when
+    new, and each reset takes a few milliseconds to build the world anew.
+    """
+
+    def __init__(self, substeps: int, sort_contacts: bool) -> None:
+        self.substeps, self._sort_contacts = substeps, sort_contacts
         with silenced():
             self.client = pybullet.connect(pybullet.DIRECT)
         if self.client < 0:
             raise EnvError("pybullet has no client left. Close the environments you don't need.")
         self._disconnect = weakref.finalize(self, pybullet.disconnect, physicsClientId=self.client)
-        self.floor = self._load_floor()
-        self.body = self._load_character()
+        self.floor, self.body = self._load_floor(), self._load_character()
         self._pristine = pybullet.saveState(physicsClientId=self.client)
         self._start: Pose
         self._targets: list[np.ndarray] = []
@@ -66,7 +70,11 @@ class Simulator:
 
     def reset(self, pose: Pose) -> None:
         client = self.client
-        pybullet.restoreState(self._pristine, physicsClientId=client)
+        if self._sort_contacts:
+            pybullet.restoreState(self._pristine, physicsClientId=client)
+        else:
+            pybullet.resetSimulation(physicsClientId=client)
+            self.floor, self.body = self._load_floor(), self._load_character()
         position, velocity = pose.root_position.tolist(), pose.root_velocity.tolist()
         rotation, spin = pose.rotations[0].tolist(), pose.spins[0].tolist()
         pybullet.resetBasePositionAndOrientation(self.body, position, rotation, client)
@@ -131,6 +139,7 @@ class Simulator:
             fixedTimeStep=1 / PHYSICS_HZ,
             numSolverIterations=SOLVER_ITERATIONS,
             numSubSteps=1,
+            deterministicOverlappingPairs=int(self._sort_contacts),
             physicsClientId=client,
         )
         return floor

@@ -51,9 +51,10 @@ class Task:
         self._starts = np.zeros(characters)
         self._shifts = np.zeros((characters, 3))  # how far the reference has been moved
         self._failures = np.full(characters, np.nan)  # when the last episode failed, if it did
+        sort_contacts = rules.interface != "pybullet"  # that one must match pybullet's own
         with contextlib.ExitStack() as stack:
             self.simulators = [
-                stack.enter_context(contextlib.closing(Simulator(rules.substeps)))
+                stack.enter_context(contextlib.closing(Simulator(rules.substeps, sort_contacts)))
                 for _ in range(characters)
             ]
             self._resources = stack.pop_all()

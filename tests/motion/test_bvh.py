@@ -112,7 +112,7 @@ def test_a_wrong_frame_count_warns(convert, rows, declared):
     [
         (TEXT[:-60], r"cut off: frame 38 has \d+ numbers, but the hierarchy has 66.*stops at Right"),
         (HEAD + "".join(ROWS[:5])[:-3], "cut off at the end of frame 4"),
-        (TEXT[:400], r"line \d+, joint Left\w+: .*cut off"),
+        (TEXT[: TEXT.index("JOINT LeftFoot")], r"line \d+, joint LeftLeg: .*cut off"),
         (HEAD + ROWS[0] + "1 " + ROWS[1], "frame 1 has 67 numbers.*66 channels"),
         (HEAD + ROWS[0] + "nan " + ROWS[1].partition(" ")[2], "frame 1, Hips Xposition: 'nan'"),
         (TEXT.replace("Time: 0.03", "Time: -0.03"), "Frame Time"),

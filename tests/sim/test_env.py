@@ -68,6 +68,13 @@ def test_an_episode_does_not_depend_on_the_past_and_can_be_restored(tmp_path):
         assert nest.equal(used.reset(), fresh.reset())
 
 
+@pytest.mark.parametrize("interface", ["native", "pybullet"])
+def test_tangled_limbs_leave_no_trace_in_the_next_episode(interface):
+    with opened("walk", interface) as env:
+        for seed in range(12):
+            th.testing.check_env(env, steps=20, seed=seed)  # its actions are as wild as can be
+
+
 def test_a_character_does_the_same_alone_and_in_a_batch_that_resets_itself():
     with deepmimic.DeepMimicVectorEnv("walk", 3, retry_chance=0.5) as envs, opened("walk", retry_chance=0.5) as env:
         envs.reset(seed=[5, 6, 7])

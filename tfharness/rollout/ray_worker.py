@@ -13,7 +13,7 @@ from tfharness.rollout.workers import Host, Reply, Request, Worker
 #: How long an actor may wait for a node with a free CPU.
 PLACEMENT_SECONDS = 300.0
 _MAX_REPLACEMENTS = 3  # in a row, for one request
-_SNAPSHOT_EVERY = 200  # requests
+SNAPSHOT_EVERY = 200  # requests
 
 
 class RayWorker(Worker):
@@ -33,7 +33,7 @@ class RayWorker(Worker):
     def receive(self) -> Reply:
         reply = self._wait()
         self._journal.append(self._request)
-        if self._has_state and len(self._journal) > _SNAPSHOT_EVERY and not reply.failure:
+        if self._has_state and len(self._journal) > SNAPSHOT_EVERY and not reply.failure:
             self.send(Request("get_state", ((), {})))
             snapshot = self._wait()
             self._has_state = not snapshot.failure

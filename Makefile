@@ -1,0 +1,47 @@
+# `make test STACK=tf1` uses TF 1.15. Each stack gets a virtual environment of its own.
+STACK ?= $(if $(filter 3.7,$(VERSION)),tf1,$(if $(filter 3.8,$(VERSION)),tf2.3,tf2))
+VERSION := $(shell $(or $(PYTHON),python3) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+PYTHON_tf1 = 3.7
+PYTHON_tf2.3 = 3.8
+PYTHON_tf2 = 3.11
+PYTHON ?= $(shell scripts/find-python $(PYTHON_$(STACK)))
+
+VENV = .venv-$(STACK)
+# The pins are for one Python each. Any other gets the newest versions that fit it.
+PINS = $$($(VENV)/bin/python -V | grep -qF ' $(PYTHON_$(STACK)).' && echo -c constraints/$(STACK).txt)
+INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(PINS)
+SOURCES = setup.py constraints/$(STACK).txt
+
+.PHONY: demo test lint images
+
+demo: $(VENV)/.installed
+	$(VENV)/bin/deepmimic run backflip --video backflip.mp4
+
+test: $(VENV)/.installed-test
+	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: $(VENV)/.installed-lint
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+images:
+	scripts/check-images
+
+$(VENV)/bin/python:
+	test -n "$(PYTHON)" && "$(PYTHON)" -m venv $(VENV)
+	$@ -m pip install --quiet --upgrade pip
+
+$(VENV)/.installed: $(SOURCES) | $(VENV)/bin/python
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.installed-test: $(SOURCES) | $(VENV)/bin/python
+	$(INSTALL) -e '.[test$(if $(filter tf2.3,$(STACK)),,$(COMMA)ray)]'
+	touch $@
+
+$(VENV)/.installed-lint: $(SOURCES) | $(VENV)/bin/python
+	$(INSTALL) -e '.[lint]'
+	touch $@
+
+COMMA = ,

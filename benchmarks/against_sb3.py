@@ -1,0 +1,79 @@
+"""Steps per second against Stable-Baselines3, at its default settings, on one thread each.
+
+`--sb3-python` is a Python with stable-baselines3 and sb3-contrib. The two take turns.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import time
+from typing import Any, Callable, Tuple
+
+#: For each case: the environment, the steps to warm up, and the steps that are timed.
+CASES = {
+    "ppo": ("CartPole-v1", 2048, 4096),
+    "ppo-continuous": ("Pendulum-v1", 2048, 4096),
+    "ppo-lstm": ("CartPole-v1", 128, 512),
+    "td3": ("Pendulum-v1", 120, 300),
+}
+
+
+def ours(case: str, env: str) -> Callable[[int], Any]:
+    import tfharness as th
+
+    ppo = th.PPOConfig(num_envs=1, rollout_steps=2048, minibatch_size=64, gamma=0.99, gae_lambda=0.95)
+    ppo = ppo.replace(learning_rate=3e-4, critic_learning_rate=3e-4, initial_std=1.0)
+    if case == "td3":
+        config = th.TD3Config(hidden_sizes=(400, 300), batch_size=256, warmup_steps=100, gamma=0.99, tau=0.005)
+        return th.TD3(env, config).learn
+    if case == "ppo-lstm":
+        ppo = ppo.replace(rollout_steps=128, minibatch_size=128, lstm_size=256)
+    return th.PPO(env, ppo).learn
+
+
+def theirs(case: str, env: str) -> Callable[[int], Any]:
+    import torch
+    from sb3_contrib import RecurrentPPO
+    from stable_baselines3 import PPO, TD3
+
+    torch.set_num_threads(1)
+    algorithm: Tuple[Any, str] = {"td3": (TD3, "MlpPolicy"), "ppo-lstm": (RecurrentPPO, "MlpLstmPolicy")}.get(case, (PPO, "MlpPolicy"))
+    model = algorithm[0](algorithm[1], env, seed=0, device="cpu")
+    return lambda steps: model.learn(steps, reset_num_timesteps=False)
+
+
+def measure(library: str, cases: Any) -> Any:
+    rates = {}
+    for case in cases:
+        env, warmup, steps = CASES[case]
+        learn = {"ours": ours, "theirs": theirs}[library](case, env)
+        learn(warmup)
+        started = time.perf_counter()
+        learn(steps)
+        rates[case] = steps / (time.perf_counter() - started)
+    return rates
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sb3-python", default=sys.executable)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
+    parser.add_argument("--measure", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.measure:
+        print(json.dumps(measure(args.measure, args.cases)))
+        return
+    from benchmarks.common import ask_child
+
+    sides = (sys.executable, "ours"), (args.sb3_python, "theirs")
+    words = "-m", "benchmarks.against_sb3", "--cases", *args.cases, "--measure"
+    rounds = [[ask_child(python, *words, side) for python, side in sides] for _ in range(args.rounds)]
+    for case in args.cases:
+        fast, slow = (statistics.median(rates[case] for rates in side) for side in zip(*rounds))
+        print(f"{case:15} ours {fast:6.0f}   Stable-Baselines3 {slow:6.0f}   ratio {fast / slow:.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""`deepmimic train`."""
+
+import numpy as np
+import pytest
+
+import deepmimic
+from deepmimic import recipe, training, warm_start
+from tests.motion.rigs import rig_text
+from tests.support import assert_identical
+from tfharness import checkpoint
+
+TINY = ["--set", "num_envs=4", "--set", "rollout_steps=20", "--json"]
+OBS = np.random.RandomState(0).randn(3, 175)
+
+
+@pytest.fixture(autouse=True)
+def short_evaluations(monkeypatch):
+    evaluate = deepmimic.evaluate
+    monkeypatch.setattr(training, "evaluate", lambda skill, policy, workers: evaluate(skill, policy, 2, max_seconds=1))
+
+
+def train(command, *words, workers=0):
+    return command("deepmimic", "train", *words, *TINY, "--workers", workers)
+
+
+@pytest.mark.smoke
+def test_resuming_with_other_workers_changes_no_bit(command):
+    whole = train(command, "walk", "--out", "a", "--steps", 240, "--lstm", 4).json
+    train(command, "walk", "--out", "b", "--steps", 80, "--lstm", 4, workers=3)
+    resumed = train(command, "--out", "b", "--steps", 240, "--resume", "--eval-every", 80, workers=2).json
+    assert_identical(*(checkpoint.read(run["checkpoint"])["weights"] for run in (whole, resumed)))
+    assert (resumed["steps"], resumed["score"], resumed["steps_per_second"] > 0) == (240, whole["score"], True)
+    train(command, "run", "--out", "b", "--resume").refused("trains walk")
+
+
+def test_a_checkpoint_carries_its_bvh_clip(command, tmp_path):
+    (tmp_path / "mine.bvh").write_text(rig_text("mixamo"))
+    assert train(command, "mine.bvh", "--out", "a", "--minutes", 1e-6).json["steps"] == 80
+    words = "--policy", "a", "--episodes", 2, "--workers", 0, "--json"
+    with_file = command("deepmimic", "eval", "mine.bvh", *words).json
+    (tmp_path / "mine.bvh").unlink()
+    assert command("deepmimic", "eval", *words).json == with_file
+    assert command("deepmimic", "run", "a", "--seconds", 0.1, "--json").json["skill"] == "mine"
+    assert "another clip" in command("deepmimic", "eval", "run", *words).err
+
+
+@pytest.mark.parametrize("extra", [[], ["--lstm", 8]])
+def test_a_policy_of_ours_passes_on_its_weights(command, extra):
+    train(command, "walk", "--out", "a", "--steps", 0, "--init-from", "walk", *extra)
+    with deepmimic.load_policy("walk") as teacher, deepmimic.load_policy("a") as student:
+        np.testing.assert_allclose(student.act(OBS).action, teacher.act(OBS).action, atol=1e-4)
+        assert student.metadata["deepmimic"]["init_from"]["by"] == "weights"
+
+
+def test_pybullets_policy_is_imitated(command, monkeypatch):
+    monkeypatch.setattr(warm_start, "IMITATION_ROUNDS", 8)
+    lives = []
+    for start in ([], ["--init-from", "pybullet"]):
+        size = "--set", "num_envs=16", "--set", "rollout_steps=50"
+        command("deepmimic", "train", "walk", "--out", "a", "--overwrite", "--steps", 0, "--workers", 0, *size, *start)
+        with deepmimic.load_policy("a") as policy:
+            lives.append(deepmimic.evaluate("walk", policy, 8, max_seconds=3).score)
+    assert lives[1] > lives[0] + 0.15
+
+
+def test_every_skills_settings_are_valid():
+    for name in recipe.CATALOGUE:
+        config, _ = recipe.settings_for(deepmimic.load_skill(name), False, {})
+        assert 800_000 % (config.num_envs * config.rollout_steps) == 0

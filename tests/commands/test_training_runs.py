@@ -1,0 +1,114 @@
+"""Run folders, through `tfharness train`."""
+
+import signal
+
+import psutil
+import pytest
+
+from tests.support import assert_identical, has_ended, start_python, wait_until
+from tfharness import checkpoint, metrics
+from tfharness.graph.compat import v1
+from tfharness.runs import Run
+
+TINY = ["--set", "num_envs=2", "--set", "rollout_steps=10", "--set", "hidden_sizes=[4]"]
+TRAIN = ["tfharness", "train", "tests.toys:Drift", *TINY, "--json"]
+
+
+def weights(path):
+    return checkpoint.read(checkpoint.locate(path))["weights"]
+
+
+@pytest.mark.smoke
+def test_extending_a_moved_run_equals_never_stopping(command, tmp_path):
+    schedule = ["--set", "learning_rate=[[0, 0.01], [100, 0]]", "--lstm", 3, "--set", "max_seq_len=3"]
+    whole = command(*TRAIN, *schedule, "--out", "whole", "--steps", 80).json
+    command(*TRAIN, *schedule, "--out", "run[1] é", "--steps", 40)
+    (tmp_path / "run[1] é").rename(tmp_path / "moved*")
+    extended = command(*TRAIN, "--out", "moved*", "--steps", 80, "--resume").json
+    assert_identical(weights(whole["checkpoint"]), weights(extended["checkpoint"]))
+    assert (extended["steps"], extended["score"]) == (80, whole["score"])
+    assert [row["steps"] for row in metrics.read_metrics("moved*")] == [20, 40, 60, 80]
+    assert command(*TRAIN, "--out", "moved*", "--steps", 80, "--resume").json["score"] == whole["score"]
+
+
+def test_keeps_the_best_and_logs_for_tensorboard_and_plot(command, tmp_path):
+    summary = command(*TRAIN, "--out", "a", "--steps", 100, "--eval-every", 20).json
+    scores = [row["score"] for row in metrics.read_metrics("a")]
+    best = command("tfharness", "eval", "a", "--env", "tests.toys:Drift", "--json").json
+    assert summary["best_score"] == max(scores) == best["mean_return"]
+    (events,) = (tmp_path / "a" / "tensorboard").iterdir()
+    logged = [v.simple_value for e in v1.train.summary_iterator(str(events)) for v in e.summary.value if v.tag == "score"]
+    assert logged == pytest.approx(scores)
+    (tmp_path / "a").rename(tmp_path / "$_a^$")
+    assert "score" in command("tfharness", "plot", "$_a^$", "--out", "c.png", "--json").json["metrics"]
+    assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_run_is_neither_overwritten_nor_shared_nor_lost_to_a_typo(command, tmp_path):
+    command(*TRAIN, "--out", "a", "--steps", 40)
+    (tmp_path / "a" / "notes.txt").write_text("mine")
+    before = weights("a")
+    command(*TRAIN, "--out", "a").refused("--resume", "--overwrite")
+    command(*TRAIN, "--out", "a", "--overwrite", "--set", "gama=1").refused("gamma")
+    command(*TRAIN, "--out", "a", "--resume", "--seed", 1).refused("seed is 0")
+    command(*TRAIN, "--out", "b", "--resume").refused("no run to resume")
+    with Run("a", resume=True):
+        command(*TRAIN, "--out", "a", "--resume").refused("Another run")
+    assert_identical(before, weights("a"))
+    assert not (tmp_path / "b").exists()
+    command(*TRAIN, "--out", "a", "--steps", 20, "--overwrite")
+    assert (len(metrics.read_metrics("a")), (tmp_path / "a" / "notes.txt").read_text()) == (1, "mine")
+
+
+def test_a_nan_stops_the_run_and_keeps_the_checkpoint(command):
+    result = command("tfharness", "train", "tests.toys:GoesNaN", *TINY, "--out", "a", "--set", "rollout_steps=41")
+    assert (result.status, "NaN or infinity in the environment (reward)" in result.err) == (1, True)
+    assert checkpoint.read("a/latest.tfh")["agent"]["counters"]["steps"] == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_a_run_that_resumes_exactly_and_no_process(command, tmp_path, number):
+    log = tmp_path / "a" / "metrics.jsonl"
+    with start_python("-m", *TRAIN, "--out", "a", "--steps", "1e9", "--workers", 2) as run:
+        try:
+            wait_until(lambda: run.poll() is not None or (log.exists() and log.read_text().count("\n") > 1))
+            workers = psutil.Process(run.pid).children()
+        finally:
+            run.send_signal(number)
+        assert "Traceback" not in run.communicate()[1]
+    wait_until(lambda: all(has_ended(worker.pid) for worker in workers))
+    last = metrics.read_metrics(log)[-1]["steps"]
+    if number != signal.SIGKILL:
+        assert run.returncode == 128 + number
+        assert checkpoint.read("a/latest.tfh")["agent"]["counters"]["steps"] == last
+    command(*TRAIN, "--out", "a", "--steps", last + 20, "--resume")
+    command(*TRAIN, "--out", "b", "--steps", last + 20)
+    assert_identical(weights("a"), weights("b"))
+    assert len(metrics.read_metrics("a")) == len(metrics.read_metrics("b"))
+
+
+@pytest.mark.parametrize("algorithm", ["td3", "ddpg"])
+def test_off_policy_runs_show_their_replay_buffer(command, tmp_path, algorithm):
+    train = ["tfharness", "train", "Pendulum-v1", "--algo", algorithm, "--out", "a", "--json"]
+    assert command(*train, "--steps", 25, "--set", "warmup_steps=20").json["steps"] == 25
+    shown = command("tfharness", "inspect", "a", "--replay", "r.csv").out
+    assert algorithm in shown and "25 transitions" in shown
+    assert (tmp_path / "r.csv").read_text().count("\n") == 26
+    assert command("tfharness", "eval", "a", "--episodes", 1, "--json").json["lengths"] == [200]
+
+
+@pytest.mark.parametrize(
+    ("words", "phrase"),
+    [
+        ("train Nope-v0 --out a", "Nope"),
+        ("train CartPole-v1 --out a --steps -5", "--steps"),
+        ("train CartPole-v1 --out a --minutes nan", "minutes"),
+        ("train CartPole-v1 --out a --algo td3 --lstm 8", "lstm_size"),
+        ("eval missing.tfh", "missing.tfh"),
+        ("inspect .", "no latest.tfh"),
+        ("plot .", "metrics.jsonl"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(command, tmp_path, words, phrase):
+    command("tfharness", *words.split()).refused(phrase)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,36 @@
+"""What earlier releases wrote must open, whole. Never regenerate a fixture: add one beside it."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import deepmimic
+from deepmimic import training
+from tests import exchange
+from tests.support import FIXTURES
+from tfharness import checkpoint, metrics
+
+VERSIONS = [FIXTURES / f"format{version + 1}" for version in range(checkpoint.FORMAT_VERSION)]
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("folder", VERSIONS)
+@pytest.mark.parametrize("stack", ["tf1", "tf2"])
+def test_checkpoints_and_exports_of_either_stack_act_and_train_on(folder, stack):
+    exchange.read(folder / stack)
+
+
+@pytest.mark.parametrize("folder", VERSIONS)
+def test_a_run_folder_resumes(folder, tmp_path, monkeypatch):
+    shutil.copytree(folder / "run", tmp_path / "run")
+    monkeypatch.setattr(training, "evaluate", lambda skill, policy, workers: deepmimic.evaluate(skill, policy, 1))
+    assert deepmimic.train(None, tmp_path / "run", steps=24, workers=0, resume=True)["steps"] == 24
+    assert [row["steps"] for row in metrics.read_metrics(tmp_path / "run")] == [8, 16, 24]
+
+
+def test_version_1_of_the_native_interface_never_changes():
+    expected = checkpoint.read(FIXTURES / "format1" / "native_interface.tfh")
+    with deepmimic.DeepMimicVectorEnv("spinkick", 2) as envs:
+        envs.reset(options={"phase": [0.1, 0.6]})
+        np.testing.assert_allclose(envs.step(expected["action"])[0], expected["obs"], atol=1e-4)
