@@ -22,10 +22,14 @@ CASES = {
 def ours(case: str, env: str) -> Callable[[int], Any]:
     import tfharness as th
 
-    ppo = th.PPOConfig(num_envs=1, rollout_steps=2048, minibatch_size=64, gamma=0.99, gae_lambda=0.95)
+    ppo = th.PPOConfig(
+        num_envs=1, rollout_steps=2048, minibatch_size=64, gamma=0.99, gae_lambda=0.95
+    )
     ppo = ppo.replace(learning_rate=3e-4, critic_learning_rate=3e-4, initial_std=1.0)
     if case == "td3":
-        config = th.TD3Config(hidden_sizes=(400, 300), batch_size=256, warmup_steps=100, gamma=0.99, tau=0.005)
+        config = th.TD3Config(
+            hidden_sizes=(400, 300), batch_size=256, warmup_steps=100, gamma=0.99, tau=0.005
+        )
         return th.TD3(env, config).learn
     if case == "ppo-lstm":
         ppo = ppo.replace(rollout_steps=128, minibatch_size=128, lstm_size=256)
@@ -38,7 +42,10 @@ def theirs(case: str, env: str) -> Callable[[int], Any]:
     from stable_baselines3 import PPO, TD3
 
     torch.set_num_threads(1)
-    algorithm: Tuple[Any, str] = {"td3": (TD3, "MlpPolicy"), "ppo-lstm": (RecurrentPPO, "MlpLstmPolicy")}.get(case, (PPO, "MlpPolicy"))
+    algorithm: Tuple[Any, str] = {
+        "td3": (TD3, "MlpPolicy"),
+        "ppo-lstm": (RecurrentPPO, "MlpLstmPolicy"),
+    }.get(case, (PPO, "MlpPolicy"))
     model = algorithm[0](algorithm[1], env, seed=0, device="cpu")
     return lambda steps: model.learn(steps, reset_num_timesteps=False)
 
@@ -69,10 +76,14 @@ def main() -> None:
 
     sides = (sys.executable, "ours"), (args.sb3_python, "theirs")
     words = "-m", "benchmarks.against_sb3", "--cases", *args.cases, "--measure"
-    rounds = [[ask_child(python, *words, side) for python, side in sides] for _ in range(args.rounds)]
+    rounds = [
+        [ask_child(python, *words, side) for python, side in sides] for _ in range(args.rounds)
+    ]
     for case in args.cases:
         fast, slow = (statistics.median(rates[case] for rates in side) for side in zip(*rounds))
-        print(f"{case:15} ours {fast:6.0f}   Stable-Baselines3 {slow:6.0f}   ratio {fast / slow:.1f}")
+        print(
+            f"{case:15} ours {fast:6.0f}   Stable-Baselines3 {slow:6.0f}   ratio {fast / slow:.1f}"
+        )
 
 
 if __name__ == "__main__":

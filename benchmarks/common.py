@@ -11,7 +11,9 @@ from typing import Any, Callable, Dict, Mapping
 import numpy as np
 
 
-def interleaved(calls: Mapping[str, Callable[[], Any]], rounds: int, prepare: Callable[[], Any] = lambda: None) -> Dict[str, float]:
+def interleaved(
+    calls: Mapping[str, Callable[[], Any]], rounds: int, prepare: Callable[[], Any] = lambda: None
+) -> Dict[str, float]:
     """The median seconds of each call. Taking turns spreads a machine's drift over all of them."""
     seconds = np.empty((rounds, len(calls)))
     for row in seconds:

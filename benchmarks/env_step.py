@@ -65,7 +65,9 @@ class Walk:
         return play
 
     def theirs(self, env: Any) -> None:
-        for phase, actions in zip(self.options["phase"], np.swapaxes(self.actions["pybullet"], 0, 1)):
+        for phase, actions in zip(
+            self.options["phase"], np.swapaxes(self.actions["pybullet"], 0, 1)
+        ):
             env.t = phase * env._humanoid.getCycleTime()
             env._humanoid.setSimTime(env.t)
             env._humanoid.resetPose()
@@ -91,7 +93,10 @@ def main() -> None:
     }
     seconds = interleaved(calls, args.rounds, prepare=walk.rewind)
     for name, time in seconds.items():
-        print(f"{name:25} {1e3 * time / STEPS / args.characters:5.2f} ms {time / seconds['floor']:5.2f}")
+        print(
+            f"{name:25} {1e3 * time / STEPS / args.characters:5.2f} ms "
+            f"{time / seconds['floor']:5.2f}"
+        )
 
 
 if __name__ == "__main__":

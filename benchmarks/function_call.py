@@ -29,7 +29,13 @@ def main() -> None:
             "session.run, plain session": lambda: plain.run(action, {obs: value}),
             "session.run, the scope's": lambda: scope.session.run(action, {obs: value}),
         }
-        seconds = interleaved({name: functools.partial(timeit.timeit, call, number=CALLS) for name, call in calls.items()}, 15)
+        seconds = interleaved(
+            {
+                name: functools.partial(timeit.timeit, call, number=CALLS)
+                for name, call in calls.items()
+            },
+            15,
+        )
     for name, time in seconds.items():
         print(f"{name:28} {1e6 * time / CALLS:6.1f} us {time / seconds['scope.function']:5.2f}")
 

@@ -1,4 +1,4 @@
-"""The resident memory of a command and all its children: `python -m benchmarks.memory COMMAND...`"""
+"""The memory of a command and its children: `python -m benchmarks.memory COMMAND...`"""
 
 import contextlib
 import sys
@@ -12,9 +12,13 @@ def main() -> None:
     command, samples = psutil.Popen(sys.argv[1:]), []
     while command.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
-            samples.append(sum(p.memory_info().rss for p in (command, *command.children(True))) / 1e9)
+            samples.append(
+                sum(p.memory_info().rss for p in (command, *command.children(True))) / 1e9
+            )
         time.sleep(0.5)
-    tenths = " ".join(f"{part.max():.2f}" for part in np.array_split(samples, min(len(samples), 10)))
+    tenths = " ".join(
+        f"{part.max():.2f}" for part in np.array_split(samples, min(len(samples), 10))
+    )
     print(f"peak GB in each tenth of the run: {tenths}")
 
 

@@ -34,11 +34,16 @@ def main() -> None:
     floor = characters * STEPS / interleaved({"": walk.floor()}, 5, walk.rewind)[""]
     rates = {"the floor": (floor, 1), "ours, one core": (ours(1, args.steps), 1)}
     if args.tf1_python:
-        rates["pybullet's trainer"] = ask_child(args.tf1_python, "-m", "benchmarks.pybullet_trainer"), 1
+        rates["pybullet's trainer"] = (
+            ask_child(args.tf1_python, "-m", "benchmarks.pybullet_trainer"),
+            1,
+        )
     os.sched_setaffinity(0, cores[:2])
     rates["ours, two cores"] = ours(2, args.steps), 2
     for name, (rate, used) in rates.items():
-        print(f"{name:20} {rate:6.0f} steps/s {floor * used / rate:5.2f} times the floor of its cores")
+        print(
+            f"{name:20} {rate:6.0f} steps/s {floor * used / rate:5.2f} times the floor of its cores"
+        )
 
 
 if __name__ == "__main__":

@@ -86,7 +86,8 @@ def check_interface(metadata: Any, path: PathLike) -> None:
         name, version = metadata["deepmimic"]["interface"], metadata["deepmimic"]["version"]
     if name not in INTERFACES or version != INTERFACES[name].version:
         raise CheckpointError(
-            f"{path} uses version {version} of the {name!r} interface, which this release lacks. Upgrade."
+            f"{path} uses version {version} of the {name!r} interface, which this release lacks. "
+            "Upgrade."
         )
 
 
@@ -106,5 +107,6 @@ def warn_if_other_clip(skill: Skill, policy: NeuralPolicy) -> None:
     trained = trained_skill(policy.metadata)
     if trained is not None and not trained.clip.resembles(skill.clip):
         warn(
-            f"This policy was trained on another clip ({trained.name}), so it may do badly on {skill.name}."
+            f"This policy was trained on another clip ({trained.name}), so it may do badly on "
+            f"{skill.name}."
         )

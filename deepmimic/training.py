@@ -68,7 +68,9 @@ def train(
 def _score(agent: PPO) -> dict[str, float]:
     skill = Skill.from_state(agent.metadata["deepmimic"]["skill"])
     with agent.environments_closed():  # Bullet takes 37 MB for each character
-        return dataclasses.asdict(evaluate(skill, agent.policy, workers=min(agent.workers, usable_cores())))
+        return dataclasses.asdict(
+            evaluate(skill, agent.policy, workers=min(agent.workers, usable_cores()))
+        )
 
 
 def _environments(skill: Skill, rules: Mapping[str, Any]) -> Batched:
@@ -124,12 +126,14 @@ def _resumed(
         )
     if asked is not None and not asked.clip.resembles(skill.clip):
         raise CheckpointError(
-            f"{run.folder} trains {skill.name}, which isn't this clip ({asked.name}). Use another --out."
+            f"{run.folder} trains {skill.name}, which isn't this clip ({asked.name}). Use another "
+            "--out."
         )
     for name in recipe.RULE_NAMES:
         if settings.pop(name, rules[name]) != rules[name]:
             raise ConfigError(
-                f"This run's {name} is {rules[name]}, and resuming can't change it. Start a new run."
+                f"This run's {name} is {rules[name]}, and resuming can't change it. Start a new "
+                "run."
             )
     agent = PPO.restore(content, run.latest, _environments(skill, rules), **placement)
     with contextlib.ExitStack() as on_failure:

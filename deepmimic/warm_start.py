@@ -69,14 +69,14 @@ def start_from(agent: PPO, teacher: NeuralPolicy, origin: Path) -> None:
 
 
 def _padded(value: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """Zeros for the inputs that a layer didn't have, so that a new LSTM changes nothing at first."""
+    """Zeros for the inputs that a layer didn't have, so a new LSTM changes nothing at first."""
     padded = np.zeros_like(like)
     padded[tuple(map(slice, value.shape))] = value
     return padded
 
 
 def _imitate(agent: PPO, teacher: NeuralPolicy) -> Mapping[str, np.ndarray]:
-    """DAgger (Ross et al. 2011): the student drives more and more, and the teacher labels it all."""
+    """DAgger (Ross et al. 2011): the student drives more and more, and the teacher labels all."""
     config, rng = agent.config, seeding.stream(agent.seed, "imitation")
     skill = Skill.from_state(agent.metadata["deepmimic"]["skill"])
     with contextlib.ExitStack() as stack:

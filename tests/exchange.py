@@ -15,8 +15,24 @@ from tfharness import checkpoint
 from tfharness.commandline import load_tensorflow
 
 AGENTS = {
-    "ppo": lambda: th.PPO(toys.Drift, th.PPOConfig(hidden_sizes=[4], lstm_size=3, max_seq_len=4, num_envs=2, rollout_steps=8, epochs=2, use_prev_action=True)),
-    "ddpg": lambda: th.DDPG(toys.Drift, th.DDPGConfig(hidden_sizes=[4], activation="tanh", warmup_steps=8, batch_size=4, replay_capacity=12)),
+    "ppo": lambda: th.PPO(
+        toys.Drift,
+        th.PPOConfig(
+            hidden_sizes=[4],
+            lstm_size=3,
+            max_seq_len=4,
+            num_envs=2,
+            rollout_steps=8,
+            epochs=2,
+            use_prev_action=True,
+        ),
+    ),
+    "ddpg": lambda: th.DDPG(
+        toys.Drift,
+        th.DDPGConfig(
+            hidden_sizes=[4], activation="tanh", warmup_steps=8, batch_size=4, replay_capacity=12
+        ),
+    ),
 }
 OBS = np.array([[0.5, 0.25], [-1.0, 0.75]], np.float32)
 
@@ -26,7 +42,10 @@ def write(folder):
         with make() as agent:
             agent.learn(16).save(folder / f"{name}.tfh")
             th.export_policy(agent.policy, folder / f"{name}.pb")
-            expected = {"action": agent.policy.act(OBS).action, "later": agent.learn(16).get_weights()}
+            expected = {
+                "action": agent.policy.act(OBS).action,
+                "later": agent.learn(16).get_weights(),
+            }
             checkpoint.write(folder / f"{name}_expected.tfh", expected)
 
 
@@ -44,7 +63,9 @@ def read(folder):
                 np.testing.assert_allclose(value, expected["later"][key], atol=1e-4, err_msg=key)
             size = agent.policy.state_size
         with tf.Graph().as_default(), v1.Session() as session:
-            tf.import_graph_def(v1.GraphDef.FromString((folder / f"{name}.pb").read_bytes()), name="")
+            tf.import_graph_def(
+                v1.GraphDef.FromString((folder / f"{name}.pb").read_bytes()), name=""
+            )
             feed = {"obs:0": OBS, **({"state:0": np.zeros((2, size))} if size else {})}
             np.testing.assert_allclose(session.run("action:0", feed), expected["action"], atol=1e-5)
 

@@ -48,7 +48,9 @@ def run_in_process(words, capfd):
 
 def start_python(*words, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, *map(str, words)], **{"env": CHILD_ENV, **pipes, **options})
+    return subprocess.Popen(
+        [sys.executable, *map(str, words)], **{"env": CHILD_ENV, **pipes, **options}
+    )
 
 
 def python(*words, **options):

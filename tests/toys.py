@@ -45,7 +45,12 @@ class OldDrift(Drift):
 
     def step(self, action):
         obs, reward, terminated, truncated, _ = super().step(action)
-        return obs, reward, terminated or truncated, {"TimeLimit.truncated": truncated and not terminated}
+        return (
+            obs,
+            reward,
+            terminated or truncated,
+            {"TimeLimit.truncated": truncated and not terminated},
+        )
 
 
 class Nested(Drift):

@@ -74,7 +74,8 @@ def evaluate(args: argparse.Namespace) -> Result:
     data = {"mean_return": result.mean_return, "episodes": args.episodes}
     return Result(
         {**data, "returns": result.returns.tolist(), "lengths": result.lengths.tolist()},
-        f"Mean return {result.mean_return:.5g} (std {result.returns.std():.3g}) over {args.episodes} episodes.",
+        f"Mean return {result.mean_return:.5g} (std {result.returns.std():.3g}) over "
+        f"{args.episodes} episodes.",
     )
 
 

@@ -50,7 +50,7 @@ def installed_versions() -> dict[str, str]:
 
 
 def diagnose(versions: Mapping[str, str]) -> list[dict[str, Any]]:
-    """The known broken combinations among these versions. Some are `fatal`, and some harmless here."""
+    """The known broken combinations among these versions. Not all of them are `fatal`."""
     findings = []
 
     def of(*packages: str) -> tuple[int, ...]:
@@ -147,9 +147,8 @@ def format_report(report: Mapping[str, Any]) -> str:
         format_table(("smoke test", "result"), list(report["smoke_tests"].items())),
     ]
     for finding in report["findings"]:
-        sections.append(
-            f"{'Problem' if finding['fatal'] else 'Note'}: {finding['problem']}\n    {finding['cure']}"
-        )
+        label = "Problem" if finding["fatal"] else "Note"
+        sections.append(f"{label}: {finding['problem']}\n    {finding['cure']}")
     return "\n\n".join(sections + ["This install works."] * report["ok"])
 
 

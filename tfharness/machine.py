@@ -26,7 +26,8 @@ def require_memory(needed: int, what: str, cure: str) -> None:
     free = available_bytes()
     if needed > free:
         raise ConfigError(
-            f"{what} needs {needed / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB is free. {cure}"
+            f"{what} needs {needed / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB is free. "
+            f"{cure}"
         )
 
 

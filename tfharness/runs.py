@@ -41,6 +41,9 @@ class Run:
         self.latest, self.best = self.folder / LATEST, self.folder / BEST
         self._log = self.folder / metrics.METRICS
         self._stop = Deferral(signal.SIGINT, signal.SIGTERM)
+        self._scored_at: int | None = None
+        self._score: float | None = None
+        self._best_score: float | None = None
 
     def __enter__(self) -> Run:
         with contextlib.ExitStack() as stack:
@@ -148,7 +151,6 @@ class Run:
         rows = [row for row in rows if row["steps"] <= agent.steps]
         scored = [(row["steps"], row["score"]) for row in rows if "score" in row]
         self._scored_at, self._score = scored[-1] if scored else (None, None)
-        self._best_score = None
         if self.resume and self.best.exists():
             self._best_score = checkpoint.read(self.best)["policy"]["metadata"]["evaluation"][
                 "score"
@@ -168,7 +170,7 @@ class Run:
             result = {} if self._stop.received else dict(evaluate())
         if result:
             self._scored_at, self._score = agent.steps, result["score"]
-            if self._best_score is None or self._score >= self._best_score:
+            if self._best_score is None or result["score"] >= self._best_score:
                 self._best_score = self._score
                 content = checkpoint.read(self.latest)
                 content["policy"]["metadata"]["evaluation"] = {**result, "steps": agent.steps}
@@ -199,7 +201,8 @@ def check_unchanged(agent: Agent, settings: Mapping[str, Any], **attributes: Any
     for name, (wanted, actual) in pairs.items():
         if wanted != actual:
             raise ConfigError(
-                f"This run's {name} is {actual}, and resuming can't make it {wanted}. Start a new run."
+                f"This run's {name} is {actual}, and resuming can't make it {wanted}. Start a new "
+                "run."
             )
 
 

@@ -121,9 +121,9 @@ class Space:
                 f"{name} has shape {array.shape}, but its space has shape {batch + self.shape}. "
                 "Reshape it, or correct the space."
             )
-        if array.dtype.kind == "f" and self.dtype.kind != "f":
-            if not (np.isfinite(array) & (array == np.round(array))).all():
-                raise SpaceError(f"{name} holds {value!r}, but its space holds whole numbers.")
+        rounds = array.dtype.kind == "f" and self.dtype.kind != "f"
+        if rounds and not (np.isfinite(array) & (array == np.round(array))).all():
+            raise SpaceError(f"{name} holds {value!r}, but its space holds whole numbers.")
         if self.discrete and self._outside(array):
             raise SpaceError(f"{name} is {value!r}, but must be from {self.low} to {self.high}.")
         converted = array.astype(self.dtype)
@@ -185,7 +185,7 @@ class Space:
     def _outside(self, array: np.ndarray) -> bool:
         if not array.ndim:
             return not self.low.item() <= array.item() <= self.high.item()
-        return np.count_nonzero((array >= self.low) & (array <= self.high)) < array.size
+        return bool(np.count_nonzero((array >= self.low) & (array <= self.high)) < array.size)
 
     def _items(self) -> Iterator[tuple[Any, Space]]:
         return iter(self.parts.items()) if isinstance(self.parts, dict) else enumerate(self.parts)

@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> Result:
         _VIDEO_SECONDS if args.video else math.inf if window else _HEADLESS_SECONDS
     )
     if wants_window:
-        hint = f"There is no display, so playing {seconds:g} s without a window. To watch, add --video FILE."
+        hint = f"There is no display, so playing {seconds:g} s unseen. To watch, add --video FILE."
         say("Space pauses, i takes one step, and closing the window ends." if window else hint)
     with policy:
         score = playback.play(

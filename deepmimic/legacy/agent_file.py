@@ -32,7 +32,8 @@ def read_agent_file(path: PathLike, num_envs: int) -> dict[str, Any]:
             name = str(content.pop(key.lower()))
             if name.lower() not in NETWORKS:
                 raise FileError(
-                    f"{path}: {key} is the unknown network {name[:60]!r}. Known: {', '.join(NETWORKS)}."
+                    f"{path}: {key} is the unknown network {name[:60]!r}. Known: "
+                    f"{', '.join(NETWORKS)}."
                 )
             settings.update(hidden_sizes=NETWORKS[name.lower()], activation="relu")
     try:

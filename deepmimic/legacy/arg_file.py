@@ -21,10 +21,19 @@ _SUPPORTED = {
     "char_ctrl_files": "humanoid3d_ctrl.txt",
     "terrain_file": "plane.txt",
 }
-_HONOURED = "scene motion_file model_files agent_files train_agents output_path fall_contact_bodies enable_char_contact_fall time_end_lim_max"
+_HONOURED = """
+    scene motion_file model_files agent_files train_agents output_path fall_contact_bodies
+    enable_char_contact_fall time_end_lim_max
+"""
 #: Settings of the original C++ simulator, which pybullet's port never reads either.
-_UNREAD = "num_update_substeps num_sim_substeps world_scale enable_char_soft_contact sync_char_root_pos sync_char_root_rot"
-_NOT_APPLIED = "time_lim_min time_lim_max time_lim_exp time_end_lim_min time_end_lim_exp anneal_samples int_output_path enable_root_rot_fail hold_end_frame"
+_UNREAD = """
+    num_update_substeps num_sim_substeps world_scale enable_char_soft_contact sync_char_root_pos
+    sync_char_root_rot
+"""
+_NOT_APPLIED = """
+    time_lim_min time_lim_max time_lim_exp time_end_lim_min time_end_lim_exp anneal_samples
+    int_output_path enable_root_rot_fail hold_end_frame
+"""
 KNOWN_KEYS = {*_SUPPORTED, *f"{_HONOURED} {_UNREAD} {_NOT_APPLIED}".split()}
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
@@ -70,7 +79,7 @@ class ArgFile:
             raise FileError(f"{self.path}: --{key} must be a number, not {text!r}.") from None
 
     def find(self, key: str, suffixes: Sequence[str] = ("",)) -> Path | None:
-        """The file that a key names: here, beside the arg file or above it, or in pybullet's data."""
+        """The file that a key names: here, beside or above the arg file, or in pybullet's data."""
         folders = Path(), self.path.parent, self.path.absolute().parent.parent, PYBULLET_DATA
         name = self.text(key)
         return None if name is None else _first_existing(name, folders, suffixes)
@@ -120,7 +129,7 @@ class ArgFile:
 
 
 def parse_words(words: Iterable[str]) -> tuple[dict[str, list[str]], list[str]]:
-    """Each key's values, and the words before the first key. As in pybullet, a key's first use wins."""
+    """Each key's values, and the words before the first key. A key's first use wins."""
     values: dict[str, list[str]] = {}
     strays: list[str] = []
     current = strays

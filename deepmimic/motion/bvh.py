@@ -101,12 +101,14 @@ def read_bvh(path: PathLike) -> Bvh:
         warnings.append("It gives no Frame Time; assumed 30 frames a second.")
     if not 1e-5 <= frame_time <= 3600:
         raise FileError(
-            f"{path}: Frame Time is {match.group(2)[:30]!r}. It must be a positive number of seconds."
+            f"{path}: Frame Time is {match.group(2)[:30]!r}. It must be a positive number of "
+            "seconds."
         )
     values = _read_frames(text, match.end(), joints, path)
     if len(values) < declared and not text[-1].isspace():
         raise FileError(
-            f"{path} is cut off at the end of frame {len(values) - 1}, at {_column_names(joints)[-1]}: "
+            f"{path} is cut off at the end of frame {len(values) - 1}, at "
+            f"{_column_names(joints)[-1]}: "
             f"it declares {declared:.0f} frames."
         )
     if declared != len(values):
@@ -214,8 +216,10 @@ def _read_frames(text: str, start: int, joints: list[Joint], path: PathLike) -> 
             short = len(words) < len(columns)
             cut = " is cut off" * (short and frame == frames - 1 > 0)
             raise FileError(
-                f"{path}{cut}: frame {frame} has {len(words)} numbers, but the hierarchy has {len(columns)} "
-                f"channels. It {'stops at' if short else 'goes on past'} {columns[len(words) if short else -1]}."
+                f"{path}{cut}: frame {frame} has {len(words)} numbers, but the hierarchy has "
+                f"{len(columns)} "
+                f"channels. It {'stops at' if short else 'goes on past'} "
+                f"{columns[len(words) if short else -1]}."
             )
         try:
             values[frame] = list(map(float, words))

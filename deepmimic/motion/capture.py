@@ -19,7 +19,7 @@ AXES = {
 
 
 class Capture(NamedTuple):
-    """For each of the humanoid's joint names, `[frames, 3]` positions and `[frames, 4]` rotations."""
+    """By the humanoid's joint names, `[frames, 3]` positions and `[frames, 4]` rotations."""
 
     positions: dict[str, np.ndarray]
     rotations: dict[str, np.ndarray]
@@ -50,7 +50,7 @@ class Capture(NamedTuple):
         return float(np.linalg.norm(bones, axis=-1).mean(axis=1).sum() / 2)
 
     def stands(self) -> bool:
-        """Whether the first pose has its legs under its spine, and its sides the right way round."""
+        """Whether the first pose has its legs under its spine, and its shoulders over its hips."""
         legs = quat.normalize(self.middle("hip") - self.middle("ankle"))[0]
         sides = [quat.normalize(self.rightwards(part))[0] for part in ("hip", "shoulder")]
         return bool(legs @ self.spine()[0] > 0.8 and sides[0] @ sides[1] > 0.8)

@@ -99,7 +99,9 @@ class Clip:
         velocity, spins = self._velocities.take(frames, 0), self._spins.take(frames, 0)
         rotations = self._rotations(frames, elapsed)
         spins[..., 0, :] = self._root_spins.take(frames, 0)
-        return Pose(self.root_positions.take(frames, 0) + velocity * elapsed, velocity, rotations, spins)
+        return Pose(
+            self.root_positions.take(frames, 0) + velocity * elapsed, velocity, rotations, spins
+        )
 
     def links(self, frames: slice | np.ndarray = slice(None)) -> kinematics.Links:
         """Key frames in world space, at rest."""

@@ -13,7 +13,7 @@ from tfharness.errors import ConfigError, check_number, check_positive
 #: The shortest and the longest cycle that `find_loop` considers.
 LOOP_SECONDS = 0.4, 5.0
 _SEARCH_HZ = 60
-#: A body whose lowest point is under the first height is on the floor, and over the second in the air.
+#: A body is on the floor below the first height, and in the air above the second.
 _HOVER = 0.03, 0.06
 _SWAP = {"left": "right", "right": "left"}
 _OTHER_SIDE = [

@@ -26,9 +26,7 @@ _ORDER = _depth_first(0)
 
 def write_bvh(clip: Clip, path: PathLike) -> None:
     clip = _evenly_spaced(clip)
-    angles = [
-        np.unwrap(_euler_zxy(clip.rotations[:, link]), axis=0) for link in _ORDER
-    ]
+    angles = [np.unwrap(_euler_zxy(clip.rotations[:, link]), axis=0) for link in _ORDER]
     rows = np.concatenate([clip.root_positions * _CENTIMETRES, *map(np.degrees, angles)], axis=1)
     frame_time = clip.duration / max(len(clip) - 1, 1)
     header = [

@@ -21,7 +21,8 @@ def review(clip: Clip) -> list[str]:
     if heights[frame, link] < -_TOLERATED_METRES:
         what = "A foot" if link in skeleton.FEET else "The body"
         warnings.append(
-            f"{what} is {-100 * heights[frame, link]:.0f} cm under the floor ({skeleton.NAMES[link]}, frame {frame})."
+            f"{what} is {-100 * heights[frame, link]:.0f} cm under the floor "
+            f"({skeleton.NAMES[link]}, frame {frame})."
         )
     elif heights[frame, link] > 2 * _TOLERATED_METRES:
         warnings.append(
@@ -32,7 +33,8 @@ def review(clip: Clip) -> list[str]:
         jumps = quat.angle_between(clip.rotations[-1], clip.rotations[0])
         if jumps.max() > _TOLERATED_SEAM_RADIANS:
             warnings.append(
-                f"{skeleton.NAMES[jumps.argmax()]} jumps by {jumps.max():.2f} rad at the loop's seam."
+                f"{skeleton.NAMES[jumps.argmax()]} jumps by {jumps.max():.2f} rad at the loop's "
+                "seam."
             )
         gap = abs(clip.root_positions[-1, 1] - clip.root_positions[0, 1])
         if gap > _TOLERATED_METRES:
@@ -44,6 +46,7 @@ def review(clip: Clip) -> list[str]:
     ):
         if excess.max() > _TOLERATED_EXCESS_RADIANS:
             warnings.append(
-                f"{skeleton.NAMES[link]} is {excess.max():.2f} rad past its joint limit (frame {excess.argmax()})."
+                f"{skeleton.NAMES[link]} is {excess.max():.2f} rad past its joint limit (frame "
+                f"{excess.argmax()})."
             )
     return warnings

@@ -107,12 +107,13 @@ class DeepMimicVectorEnv(VectorEnv):
             phases = np.array(np.nan)
         if not 0 <= phases.min() <= phases.max() <= 1:
             raise ConfigError(
-                f"phase must be from 0 to 1, or one such number per character, not {options['phase']!r}."
+                "phase must be from 0 to 1, or one such number per character, not "
+                f"{options['phase']!r}."
             )
         return phases
 
 
-class DeepMimicEnv(gyms.library.Env):  # type: ignore[name-defined]
+class DeepMimicEnv(gyms.library.Env):
     """One character. `terminated` means a fall, and `truncated` that time or the clip ran out."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012

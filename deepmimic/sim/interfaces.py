@@ -146,7 +146,7 @@ class NativeInterface(Interface):
         return offsets[:, _DRIVEN[skeleton.MOTORS]]
 
     def _following(self, times: np.ndarray) -> np.ndarray:
-        """The targets under which a free joint follows the clip: they lead it by the motor's lag."""
+        """The targets that make a free joint follow the clip: they lead it by the motor's lag."""
         moments = times + self.step_seconds / 2 + self._window * np.array([[-1.0], [0.0], [1.0]])
         earlier, now, later = self.clip.rotations_at(moments)
         lead = quat.to_rotation_vector(quat.between(earlier, later)) * (PD_LAG / 2 / self._window)

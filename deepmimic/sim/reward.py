@@ -52,7 +52,7 @@ def reward(actual: Body, reference: Body) -> tuple[np.ndarray, dict[str, np.ndar
 
 
 def _end_errors(*bodies: Body) -> np.ndarray:
-    """Between ankles and wrists, each body's in its heading frame, from the floor under its root."""
+    """Of ankles and wrists, in each body's heading frame, from the floor under its root."""
     positions = np.array([body.links.positions.take(skeleton.ENDS, -2) for body in bodies])
     rotations = np.array([body.links.rotations.take(_ROOT_AND_ENDS, -2) for body in bodies])
     under_root = np.array([body.pose.root_position for body in bodies]) * _HORIZONTAL

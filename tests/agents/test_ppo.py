@@ -7,7 +7,9 @@ from tests.support import assert_identical
 from tfharness import nest
 from tfharness.graph.compat import v1
 
-SMALL = th.PPOConfig(hidden_sizes=[8], num_envs=3, rollout_steps=16, epochs=2, minibatch_size=16, max_seq_len=4)
+SMALL = th.PPOConfig(
+    hidden_sizes=[8], num_envs=3, rollout_steps=16, epochs=2, minibatch_size=16, max_seq_len=4
+)
 MEMORY = SMALL.replace(lstm_size=6, use_prev_action=True, use_prev_reward=True)
 
 
@@ -23,7 +25,9 @@ def test_solves_pendulum_on_its_defaults():
 
 @pytest.mark.parametrize(("lstm_size", "low", "high"), [(16, 1.0, 1.0), (0, 0.3, 0.7)])
 def test_only_an_lstm_solves_a_memory_task(lstm_size, low, high):
-    config = th.PPOConfig(hidden_sizes=[16], lstm_size=lstm_size, max_seq_len=6, rollout_steps=48, learning_rate=3e-3)
+    config = th.PPOConfig(
+        hidden_sizes=[16], lstm_size=lstm_size, max_seq_len=6, rollout_steps=48, learning_rate=3e-3
+    )
     with th.PPO(toys.Recall, config) as agent:
         assert low <= agent.learn(8000).evaluate(100).mean_return <= high
 
@@ -36,7 +40,9 @@ def test_a_timeout_is_bootstrapped_and_a_termination_is_not(truncated, value):
 
     with th.PPO(OneStep, SMALL.replace(gamma=0.5, critic_learning_rate=0.01)) as agent:
         agent.learn(2500)
-        estimate = agent.critic_graph.value(inputs=OneStep().reset(0)[0][None], state=np.zeros((1, 0)))[0]
+        estimate = agent.critic_graph.value(
+            inputs=OneStep().reset(0)[0][None], state=np.zeros((1, 0))
+        )[0]
     assert estimate[0] == pytest.approx(value, abs=0.1)
 
 
@@ -58,14 +64,18 @@ def test_padding_changes_no_loss_and_no_gradient():
                 feeds = {}
                 for name, tensor in function.inputs.items():
                     shape = [3, *tensor.shape.as_list()[1:]]
-                    feeds[name] = known.setdefault(name, rng.randn(*shape).astype(tensor.dtype.name))
+                    feeds[name] = known.setdefault(
+                        name, rng.randn(*shape).astype(tensor.dtype.name)
+                    )
                     if time == 7 and name not in ("state", "seq_lens", "clip_ratio"):
                         feeds[name] = np.zeros(shape, tensor.dtype.name)
                         feeds[name][:, :4] = known[name]
                         if name != "choices":
                             feeds[name][np.arange(7) >= lengths[:, None]] = np.nan
                 result = function(**feeds)
-                results.append(np.concatenate([np.ravel(x) for x in (result["loss"], *result["gradients"])]))
+                results.append(
+                    np.concatenate([np.ravel(x) for x in (result["loss"], *result["gradients"])])
+                )
     for short, long in zip(results[:2], results[2:]):
         assert np.count_nonzero(short) > 100
         np.testing.assert_allclose(short, long, atol=1e-6, equal_nan=False)
@@ -88,7 +98,9 @@ def test_a_restored_lstm_acts_and_carries_its_memory(tmp_path):
 def test_any_batch_acts_like_single_actors_that_track_action_and_reward():
     with th.PPO(toys.Nested, MEMORY) as agent:
         policy = agent.learn(48).policy
-        observations = [policy.observation_space.conform(toys.Nested().reset(s)[0], "") for s in range(5)]
+        observations = [
+            policy.observation_space.conform(toys.Nested().reset(s)[0], "") for s in range(5)
+        ]
         for size in (1, 5):
             together, alone = policy.actor(), [policy.actor() for _ in range(size)]
             for reward in np.arange(3)[:, None] + np.arange(size):
@@ -96,14 +108,22 @@ def test_any_batch_acts_like_single_actors_that_track_action_and_reward():
                 for actor, obs, earned in zip(alone, observations, reward):
                     action = actor(obs, earned)
             np.testing.assert_allclose(together.state, [actor.state for actor in alone], atol=1e-5)
-        assert alone[-1].state[12:-1].tolist() == policy.action_space.encode(nest.take(action, None))[0].tolist()
+        assert (
+            alone[-1].state[12:-1].tolist()
+            == policy.action_space.encode(nest.take(action, None))[0].tolist()
+        )
         assert np.abs(together.state[-1] - together.state[0]).max() > 1e-3
         with pytest.warns(th.HarnessWarning, match="previous reward"):
             alone[0](observations[0])
 
 
 def test_schedules_callbacks_and_kl_steering():
-    config = SMALL.replace(target_kl=0.02, learning_rate=1e-3, action_std=th.Schedule.linear(1.0, 0.5, 480), entropy_coef=0.01)
+    config = SMALL.replace(
+        target_kl=0.02,
+        learning_rate=1e-3,
+        action_std=th.Schedule.linear(1.0, 0.5, 480),
+        entropy_coef=0.01,
+    )
     seen = []
     with th.PPO(toys.Drift, config) as agent:
         agent.learn(10**6, lambda agent, metrics: seen.append(metrics) or metrics["iteration"] < 40)
@@ -120,14 +140,18 @@ def v1_network(scope, name, input_size):
     return lambda x: v1.tanh(x @ v1.get_variable("w", [input_size, 5]))
 
 
-@pytest.mark.parametrize("network", [keras_network, v1_network, lambda s, name, size: th.MLP(s, name, size, [5])])
+@pytest.mark.parametrize(
+    "network", [keras_network, v1_network, lambda s, name, size: th.MLP(s, name, size, [5])]
+)
 def test_trains_and_restores_a_users_network(network, tmp_path):
     with th.PPO(toys.Drift, network=network, config=SMALL) as agent:
         before = agent.get_weights()
         after = agent.learn(48).get_weights()
         agent.save(tmp_path / "a")
         action = agent.compute_single_action([1, 0])
-    trunks = [name for name, value in before.items() if value.shape == (2, 5) and "adam" not in name]
+    trunks = [
+        name for name, value in before.items() if value.shape == (2, 5) and "adam" not in name
+    ]
     assert [np.array_equal(before[name], after[name]) for name in trunks] == [False, False]
     with th.load_policy(tmp_path / "a", network=network) as policy:
         assert policy.act([1, 0]).action == action
@@ -139,13 +163,22 @@ def test_weights_do_not_depend_on_workers_or_on_evaluating():
     results = []
     for workers in (0, 1, 2, 3):
         with th.PPO(lambda: toys.Nested(), MEMORY, workers=workers) as agent:
-            results.append(agent.learn(96, lambda agent, _: workers and agent.evaluate(2)).get_weights())
+            callbacks = [lambda agent, _: agent.evaluate(2)] if workers else []
+            results.append(agent.learn(96, callbacks).get_weights())
         assert_identical(results[0], results[-1])
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{"gamma": 1.5}, {"epochs": 0}, {"num_envs": 2.5}, {"hidden_sizes": 64}, {"activation": "x"}, {"learning_rate": float("nan")}, {"gama": 1}],
+    [
+        {"gamma": 1.5},
+        {"epochs": 0},
+        {"num_envs": 2.5},
+        {"hidden_sizes": 64},
+        {"activation": "x"},
+        {"learning_rate": float("nan")},
+        {"gama": 1},
+    ],
 )
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(th.ConfigError, match=next(iter(settings))):

@@ -8,7 +8,9 @@ from tests.agents.test_td3 import SMALL as OFF_POLICY
 from tests.support import assert_identical, python
 from tfharness import checkpoint
 
-STEERED = MEMORY.replace(target_kl=th.Schedule.linear(0.02, 0.01, 150), action_std=th.Schedule.linear(1, 0.5, 150))
+STEERED = MEMORY.replace(
+    target_kl=th.Schedule.linear(0.02, 0.01, 150), action_std=th.Schedule.linear(1, 0.5, 150)
+)
 
 
 class Counting(th.Exploration):
@@ -26,7 +28,11 @@ def assert_resumes_exactly(agent, tmp_path, first, second, **options):
         expected = agent.learn(second).get_weights()
     with th.load_agent(tmp_path / "a", **options) as resumed:
         assert_identical(resumed.learn(second).get_weights(), expected)
-        assert (type(resumed), resumed.steps, resumed.episodes) == (type(agent), agent.steps, agent.episodes)
+        assert (type(resumed), resumed.steps, resumed.episodes) == (
+            type(agent),
+            agent.steps,
+            agent.episodes,
+        )
 
 
 @pytest.mark.smoke
@@ -39,17 +45,29 @@ def test_ppo_resumes_exactly_in_a_new_process_with_other_workers(tmp_path):
     with th.PPO(toys.Nested, STEERED, workers=3) as agent:
         agent.learn(96).save(tmp_path / "run[1] é" / "a")
         expected = agent.learn(96).get_weights()
-    moved = (tmp_path / "run[1] é").replace(tmp_path / "moved") or tmp_path / "moved"
-    program = "import sys, tfharness as th; from tests import toys; th.PPO.load(sys.argv[1], toys.Nested, workers=2).learn(96).save(sys.argv[1])"
+    moved = tmp_path / "moved"
+    (tmp_path / "run[1] é").rename(moved)
+    program = """
+import sys, tfharness as th
+th.PPO.load(sys.argv[1], "tests.toys:Nested", workers=2).learn(96).save(sys.argv[1])
+"""
     assert python("-c", program, moved / "a").status == 0
     assert_identical(checkpoint.read(moved / "a")["weights"], expected)
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "env", "stop"), [(th.TD3, toys.Drift, 7), (th.TD3, toys.Nested, 33), (th.DDPG, toys.Drift, 20), (th.DDPG, toys.PENDULUM, 77)]
+    ("algorithm", "env", "stop"),
+    [
+        (th.TD3, toys.Drift, 7),
+        (th.TD3, toys.Nested, 33),
+        (th.DDPG, toys.Drift, 20),
+        (th.DDPG, toys.PENDULUM, 77),
+    ],
 )
 def test_off_policy_agents_resume_exactly_at_any_step(algorithm, env, stop, tmp_path):
-    assert_resumes_exactly(algorithm(env, algorithm.config_type(**OFF_POLICY)), tmp_path, stop, 40, env=env)
+    assert_resumes_exactly(
+        algorithm(env, algorithm.config_type(**OFF_POLICY)), tmp_path, stop, 40, env=env
+    )
 
 
 def test_a_users_exploration_is_restored_and_asked_for(tmp_path):
@@ -78,7 +96,9 @@ def test_an_environment_saves_itself_or_is_said_to_start_anew(tmp_path):
         assert repr(agent.envs.get_state()) == repr(before)
     with th.PPO(toys.Unseeded, config) as agent:
         agent.learn(3).save(tmp_path / "a")
-    with pytest.warns(th.HarnessWarning, match="new episodes"), th.PPO.load(tmp_path / "a", toys.Unseeded) as agent:
+    with pytest.warns(th.HarnessWarning, match="new episodes"), th.PPO.load(
+        tmp_path / "a", toys.Unseeded
+    ) as agent:
         assert agent.learn(3).steps == 6
 
 
@@ -89,7 +109,10 @@ def test_a_mismatched_checkpoint_is_refused(tmp_path):
         agent.policy.save(tmp_path / "policy")
     for load, message in [
         (lambda: th.PPO.load(path, toys.PENDULUM), r"observation_space Box.*\(2,\).*\(3,\)"),
-        (lambda: th.PPO.load(path, toys.Drift, config=SMALL.replace(hidden_sizes=[9])), "needs shape"),
+        (
+            lambda: th.PPO.load(path, toys.Drift, config=SMALL.replace(hidden_sizes=[9])),
+            "needs shape",
+        ),
         (lambda: th.TD3.load(path, toys.Drift), "holds a PPO agent"),
         (lambda: th.PPO.load(tmp_path / "policy", toys.Drift), "load_policy"),
         (lambda: th.PPO.load(path), "Pass it as env"),

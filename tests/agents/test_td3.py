@@ -22,7 +22,9 @@ def test_q_values_reach_their_closed_form(truncated, value):
         def step(self, action):
             return np.zeros(2), 1 - (action[0] - 0.5) ** 2, not truncated, truncated, {}
 
-    config = th.TD3Config(hidden_sizes=[32, 32], warmup_steps=300, gamma=0.5, target_noise=0.0, tau=0.1)
+    config = th.TD3Config(
+        hidden_sizes=[32, 32], warmup_steps=300, gamma=0.5, target_noise=0.0, tau=0.1
+    )
     with th.TD3(OneStep, config) as agent:
         grid = np.linspace(-1, 2, 7)[:, None]
         q = agent.learn(1500).policy.q_values(np.zeros(2), grid)
@@ -38,7 +40,9 @@ def test_the_actor_and_the_targets_wait_for_the_delay():
     assert changed == {"obs_norm", "critic_0", "critic_1", "critic_adam"}
     for name in ("actor/head/kernel", "critic_1/head/kernel"):
         assert not np.array_equal(start[name], two[name])
-        np.testing.assert_allclose(two[f"target_{name}"], 0.75 * start[name] + 0.25 * two[name], atol=1e-7)
+        np.testing.assert_allclose(
+            two[f"target_{name}"], 0.75 * start[name] + 0.25 * two[name], atol=1e-7
+        )
 
 
 def test_the_buffer_holds_what_was_executed_and_exploration_can_ask_the_critic():

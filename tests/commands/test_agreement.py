@@ -17,7 +17,9 @@ pytestmark = pytest.mark.smoke
 
 def test_this_stack_agrees_with_a_recording_from_tf_1_15(command):
     assert command("tfharness", "record", "here").status == 0
-    report = command("tfharness", "diff", "here", FIXTURES / "format1" / "recording_tf1.tfh", "--json").json
+    report = command(
+        "tfharness", "diff", "here", FIXTURES / "format1" / "recording_tf1.tfh", "--json"
+    ).json
     assert report["versions"][1]["tensorflow"] == "1.15.5"
     assert {1e-5, 1e-4} == set(report["tolerances"].values())
     assert len(report["differences"]) > 80
@@ -57,7 +59,8 @@ with tf.Graph().as_default():
     session = v1.Session()
 def saved(feed):
     dtypes = {name: session.graph.get_tensor_by_name(name + ":0").dtype for name in feed}
-    return {k: v.numpy() for k, v in serve(**{k: tf.constant(v, dtypes[k]) for k, v in feed.items()}).items()}
+    result = serve(**{k: tf.constant(v, dtypes[k]) for k, v in feed.items()})
+    return {k: v.numpy() for k, v in result.items()}
 def frozen(feed):
     return session.run({k: k + ":0" for k in outputs}, {k + ":0": v for k, v in feed.items()})
 for run in (saved, frozen):
@@ -71,14 +74,27 @@ for run in (saved, frozen):
 
 
 def flat(value, prefix):
-    return {name.replace(".", "_"): np.asarray(leaf).tolist() for name, leaf in nest.named_leaves(value, prefix)}
+    return {
+        name.replace(".", "_"): np.asarray(leaf).tolist()
+        for name, leaf in nest.named_leaves(value, prefix)
+    }
 
 
-@pytest.mark.parametrize("make", [lambda: th.PPO(toys.Nested, MEMORY), lambda: th.TD3(toys.Nested, th.TD3Config(hidden_sizes=[8], warmup_steps=20))])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: th.PPO(toys.Nested, MEMORY),
+        lambda: th.TD3(toys.Nested, th.TD3Config(hidden_sizes=[8], warmup_steps=20)),
+    ],
+)
 def test_exports_give_the_policys_own_actions_without_this_package(command, tmp_path, make):
     with make() as agent:
         agent.learn(48).save("a")
-        actor, space, rng = agent.policy.actor(), agent.policy.observation_space, np.random.RandomState(0)
+        actor, space, rng = (
+            agent.policy.actor(),
+            agent.policy.observation_space,
+            np.random.RandomState(0),
+        )
         feeds, expected = [], []
         for reward in (0.0, 0.5, -1.0):
             obs = nest.stack([space.sample(rng) for _ in range(4)])
@@ -98,7 +114,9 @@ def test_exports_give_the_policys_own_actions_without_this_package(command, tmp_
 
 
 def pins(stack, python_version):
-    lines = (ROOT / "constraints" / f"{stack}.txt").read_text().lower().replace("_", "-").splitlines()
+    lines = (
+        (ROOT / "constraints" / f"{stack}.txt").read_text().lower().replace("_", "-").splitlines()
+    )
     return {"python": python_version, **dict(line.split("==") for line in lines if "==" in line)}
 
 
@@ -123,7 +141,10 @@ def test_doctor_cures_each_broken_combination(stack, change, cure):
 
 
 def test_doctor_passes_here_and_runs_where_nothing_imports(command, tmp_path):
-    assert command("tfharness", "doctor", "--json").json["smoke_tests"] == {"tensorflow": "ok", "pybullet": "ok"}
+    assert command("tfharness", "doctor", "--json").json["smoke_tests"] == {
+        "tensorflow": "ok",
+        "pybullet": "ok",
+    }
     for name in ("tensorflow", "pybullet", "numpy"):
         (tmp_path / f"{name}.py").write_text("raise ImportError('planted')")
     result = python("-m", "tfharness", "doctor", env=CHILD_ENV)

@@ -15,7 +15,9 @@ from tests.support import ROOT, saved_variants
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfharness.errors.HarnessWarning")
 BACKFLIP = "run_humanoid3d_backflip_args.txt"
-AGENT = '{"AgentType": "PPO", "ActorNet": "fc_2layers_1024units",\n"Discount": 0.9, "BatchSize": 4e3,}\n'
+AGENT = """{"AgentType": "PPO", "ActorNet": "fc_2layers_1024units",
+"Discount": 0.9, "BatchSize": 4e3,}
+"""
 
 
 def translated(*words):
@@ -30,14 +32,27 @@ def test_found_by_bare_name_prefix_or_path(name):
 
 
 def test_flags_override_the_file():
-    args = translated(BACKFLIP, "--motion_file", "data/motions/humanoid3d_walk.txt", "--fall_contact_bodies", 0, 2, "--policy", "p")
+    args = translated(
+        BACKFLIP,
+        "--motion_file",
+        "data/motions/humanoid3d_walk.txt",
+        "--fall_contact_bodies",
+        0,
+        2,
+        "--policy",
+        "p",
+    )
     assert (args.skill.name, args.skill.fall_contact_bodies, args.policy) == ("walk", (0, 2), "p")
 
 
 @pytest.mark.parametrize("skill", CATALOGUE)
 def test_every_stock_file_trains_and_runs_or_says_how_to(skill):
     args = translated(f"train_humanoid3d_{skill}_args.txt")
-    assert (args.handler.__name__, args.out, args.settings["hidden_sizes"]) == ("train", "output", (1024, 512))
+    assert (args.handler.__name__, args.out, args.settings["hidden_sizes"]) == (
+        "train",
+        "output",
+        (1024, 512),
+    )
     assert args.skill.fall_contact_bodies == load_skill(skill).fall_contact_bodies
     name = f"run_humanoid3d_{skill}_args.txt"
     if skill in ("backflip", "jump", "spinkick", "walk"):
@@ -52,21 +67,40 @@ def test_every_stock_file_trains_and_runs_or_says_how_to(skill):
 
 def test_training_honours_what_applies_and_says_once_what_does_not(command):
     flags = "--steps", 8, "--workers", 0, "--set", "num_envs=2", "--set", "rollout_steps=4"
-    result = command("deepmimic", "--arg_file", "train_humanoid3d_kick_args.txt", "--output_path", "a", *flags)
-    assert [result.err.lower().count(word) for word in ("actorstepsize", "anneal_samples", "discount")] == [1, 1, 0]
+    result = command(
+        "deepmimic", "--arg_file", "train_humanoid3d_kick_args.txt", "--output_path", "a", *flags
+    )
+    assert [
+        result.err.lower().count(word) for word in ("actorstepsize", "anneal_samples", "discount")
+    ] == [1, 1, 0]
     config = command("tfharness", "inspect", "a", "--json").json["config"]
-    assert (config["gae_lambda"], config["minibatch_size"], config["rollout_steps"]) == (0.95, 256, 4)
+    assert (config["gae_lambda"], config["minibatch_size"], config["rollout_steps"]) == (
+        0.95,
+        256,
+        4,
+    )
 
 
 def test_files_as_people_save_them_read_like_clean_ones(tmp_path):
     path = tmp_path / "file.txt"
-    for data in saved_variants("--scene imitate # why\n#--scene x\n--timeout -1\n--fall_contact_bodies 0, 1,\n").values():
+    for data in saved_variants(
+        "--scene imitate # why\n#--scene x\n--timeout -1\n--fall_contact_bodies 0, 1,\n"
+    ).values():
         path.write_bytes(data)
         loaded = ArgFile.load(str(path))
-        assert (loaded.fall_contact_bodies(), loaded.number("timeout"), len(loaded.values)) == ((0, 1), -1, 3)
+        assert (loaded.fall_contact_bodies(), loaded.number("timeout"), len(loaded.values)) == (
+            (0, 1),
+            -1,
+            3,
+        )
     for data in saved_variants(AGENT).values():
         path.write_bytes(data)
-        assert read_agent_file(path, 40) == {"hidden_sizes": (1024, 512), "activation": "relu", "gamma": 0.9, "rollout_steps": 100}
+        assert read_agent_file(path, 40) == {
+            "hidden_sizes": (1024, 512),
+            "activation": "relu",
+            "gamma": 0.9,
+            "rollout_steps": 100,
+        }
 
 
 @pytest.mark.parametrize(
@@ -77,8 +111,14 @@ def test_files_as_people_save_them_read_like_clean_ones(tmp_path):
         ("--character_files data/characters/dog3d.txt", ["dog3d.txt", "humanoid3d.txt"]),
         ("--motion_file nope.txt", ["nope.txt", "doesn't exist"]),
         ("--motion_file data/motions/laikago_walk.txt", ["frame 0 has 20 numbers", "44"]),
-        ("--motion_file data/motions/humanoid3d_walk.txt --agent_files agent.txt", ["fc_3layers", "Known: fc_2layers"]),
-        ("--motion_file data/motions/humanoid3d_walk.txt --model_files a.ckpt", ["a.ckpt", "doesn't exist"]),
+        (
+            "--motion_file data/motions/humanoid3d_walk.txt --agent_files agent.txt",
+            ["fc_3layers", "Known: fc_2layers"],
+        ),
+        (
+            "--motion_file data/motions/humanoid3d_walk.txt --model_files a.ckpt",
+            ["a.ckpt", "doesn't exist"],
+        ),
         ("just words", ["isn't an arg file"]),
     ],
 )
@@ -98,4 +138,10 @@ def test_files_that_users_have_brought(command):
     command(*info, folder / "motion_ros_frames_null.txt").refused("holds no frames")
     command("deepmimic", "--arg_file", folder / "args_crlf_atlas.txt").refused("lacks: 15 16")
     command("deepmimic", "--arg_file", folder / "args_fork_unknown_keys.txt").refused("strike_res")
-    command("deepmimic", "--arg_file", "train_humanoid3d_walk_args.txt", "--agent_files", folder / "agent_fc_3layers.txt").refused("fc_3layers_1024units")
+    command(
+        "deepmimic",
+        "--arg_file",
+        "train_humanoid3d_walk_args.txt",
+        "--agent_files",
+        folder / "agent_fc_3layers.txt",
+    ).refused("fc_3layers_1024units")

@@ -22,14 +22,21 @@ SHIPPED = [skill for skill in CATALOGUE if policy_path(skill).exists()]
 
 @pytest.mark.smoke
 def test_pybullets_own_command_plays_the_backflip_with_no_noise():
-    result = python("-m", "deepmimic", "--arg_file", "run_humanoid3d_backflip_args.txt", "--seconds", 4)
-    assert result.out.startswith("backflip: score 0.") and result.out.endswith("survived 1 of 1, flips 2.0\n")
-    assert result.err == "There is no display, so playing 4 s without a window. To watch, add --video FILE.\n"
+    result = python(
+        "-m", "deepmimic", "--arg_file", "run_humanoid3d_backflip_args.txt", "--seconds", 4
+    )
+    assert result.out.startswith("backflip: score 0.") and result.out.endswith(
+        "survived 1 of 1, flips 2.0\n"
+    )
+    assert result.err == "There is no display, so playing 4 s unseen. To watch, add --video FILE.\n"
 
 
 @pytest.mark.parametrize("name", ["backflip", "jump", "spinkick", "walk", "walk_COMenabled"])
 def test_pybullets_checkpoints_compute_what_their_weights_say(name, tmp_path):
-    reader, obs = v1.train.NewCheckpointReader(str(shipped_prefix(name))), np.random.RandomState(0).randn(3, 197)
+    reader, obs = (
+        v1.train.NewCheckpointReader(str(shipped_prefix(name))),
+        np.random.RandomState(0).randn(3, 197),
+    )
 
     def saved(key):
         return reader.get_tensor(f"agent/{key}").astype(float)
@@ -61,7 +68,9 @@ def test_each_shipped_policy_plays_as_well_as_its_record_says(command, skill):
     assert score.survived >= 6 * record["survived"] / 32 - 2
     assert score.mean_reward > record["mean_reward"] - 0.05
     assert policy_path(skill).stat().st_size < 1_200_000
-    listed = {entry["name"]: entry for entry in command("deepmimic", "list", "--json").json["skills"]}
+    listed = {
+        entry["name"]: entry for entry in command("deepmimic", "list", "--json").json["skills"]
+    }
     assert (listed[skill]["score"], listed["roll"]["policies"]) == (record["score"], [])
 
 
@@ -70,7 +79,9 @@ def test_a_video_shows_an_upright_character(command, name):
     assert command("deepmimic", "run", "walk", f"--video={name}", "--seconds", 0.2).status == 0
     reader = imageio_ffmpeg.read_frames(os.path.abspath(name))
     width, height = next(reader)["size"]
-    frames = [np.frombuffer(frame, np.uint8).reshape(height, width, 3).astype(int) for frame in reader]
+    frames = [
+        np.frombuffer(frame, np.uint8).reshape(height, width, 3).astype(int) for frame in reader
+    ]
     assert len(frames) >= 6
     rows, columns = np.nonzero(frames[-1][..., 0] > frames[-1][..., 2] + 80)  # orange
     assert np.ptp(rows) > max(height / 3, 1.5 * np.ptp(columns))
@@ -82,12 +93,30 @@ def test_the_simulated_motion_is_saved_in_either_format(command, tmp_path):
     clip = deepmimic.read_motion("a.txt")
     assert (len(clip), clip.duration) == (31, pytest.approx(1))
     assert 0.7 < clip.root_positions[-1, 0] < 1.3
-    np.testing.assert_allclose(joint_positions(tmp_path / "a.bvh")["root"] / 100, clip.root_positions, atol=1e-4)
+    np.testing.assert_allclose(
+        joint_positions(tmp_path / "a.bvh")["root"] / 100, clip.root_positions, atol=1e-4
+    )
 
 
 def test_convert_info_and_preview(command, tmp_path):
     (tmp_path / "a.bvh").write_text(rig_text("cmu", calibration=True))
-    done = command("deepmimic", "motion", "convert", "a.bvh", "b.txt", "--start", 0.2, "--end", 1.2, "--fps", 20, "--mirror", "--loop", "whole", "--json").json
+    done = command(
+        "deepmimic",
+        "motion",
+        "convert",
+        "a.bvh",
+        "b.txt",
+        "--start",
+        0.2,
+        "--end",
+        1.2,
+        "--fps",
+        20,
+        "--mirror",
+        "--loop",
+        "whole",
+        "--json",
+    ).json
     assert done["error_degrees"] < 1 and "calibration" in done["warnings"][0]
     info = command("deepmimic", "motion", "info", "b.txt", "--json").json
     assert info == {"frames": 21, "duration": pytest.approx(1), "loop": True, "warnings": []}
@@ -149,8 +178,20 @@ import os; os._exit(0)
 """
 
 
-@pytest.mark.skipif(not (shutil.which("xvfb-run") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
+@pytest.mark.skipif(
+    not (shutil.which("xvfb-run") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
+)
 def test_in_the_window_space_pauses_and_i_takes_one_step():
-    words = ["xvfb-run", "-a", "-s", "-screen 0 1024x768x24 -nolisten tcp", "timeout", "200", sys.executable, "-c", KEYS]
+    words = [
+        "xvfb-run",
+        "-a",
+        "-s",
+        "-screen 0 1024x768x24 -nolisten tcp",
+        "timeout",
+        "200",
+        sys.executable,
+        "-c",
+        KEYS,
+    ]
     result = subprocess.run(words, env=CHILD_ENV, capture_output=True, text=True)
     assert (result.returncode, result.stdout.split()[-1:]) == (0, ["1"]), result.stderr

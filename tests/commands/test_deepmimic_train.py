@@ -16,7 +16,11 @@ OBS = np.random.RandomState(0).randn(3, 175)
 @pytest.fixture(autouse=True)
 def short_evaluations(monkeypatch):
     evaluate = deepmimic.evaluate
-    monkeypatch.setattr(training, "evaluate", lambda skill, policy, workers: evaluate(skill, policy, 2, max_seconds=1))
+    monkeypatch.setattr(
+        training,
+        "evaluate",
+        lambda skill, policy, workers: evaluate(skill, policy, 2, max_seconds=1),
+    )
 
 
 def train(command, *words, workers=0):
@@ -27,9 +31,15 @@ def train(command, *words, workers=0):
 def test_resuming_with_other_workers_changes_no_bit(command):
     whole = train(command, "walk", "--out", "a", "--steps", 240, "--lstm", 4).json
     train(command, "walk", "--out", "b", "--steps", 80, "--lstm", 4, workers=3)
-    resumed = train(command, "--out", "b", "--steps", 240, "--resume", "--eval-every", 80, workers=2).json
+    resumed = train(
+        command, "--out", "b", "--steps", 240, "--resume", "--eval-every", 80, workers=2
+    ).json
     assert_identical(*(checkpoint.read(run["checkpoint"])["weights"] for run in (whole, resumed)))
-    assert (resumed["steps"], resumed["score"], resumed["steps_per_second"] > 0) == (240, whole["score"], True)
+    assert (resumed["steps"], resumed["score"], resumed["steps_per_second"] > 0) == (
+        240,
+        whole["score"],
+        True,
+    )
     train(command, "run", "--out", "b", "--resume").refused("trains walk")
 
 
@@ -57,7 +67,20 @@ def test_pybullets_policy_is_imitated(command, monkeypatch):
     lives = []
     for start in ([], ["--init-from", "pybullet"]):
         size = "--set", "num_envs=16", "--set", "rollout_steps=50"
-        command("deepmimic", "train", "walk", "--out", "a", "--overwrite", "--steps", 0, "--workers", 0, *size, *start)
+        command(
+            "deepmimic",
+            "train",
+            "walk",
+            "--out",
+            "a",
+            "--overwrite",
+            "--steps",
+            0,
+            "--workers",
+            0,
+            *size,
+            *start,
+        )
         with deepmimic.load_policy("a") as policy:
             lives.append(deepmimic.evaluate("walk", policy, 8, max_seconds=3).score)
     assert lives[1] > lives[0] + 0.15

@@ -20,7 +20,14 @@ def weights(path):
 
 @pytest.mark.smoke
 def test_extending_a_moved_run_equals_never_stopping(command, tmp_path):
-    schedule = ["--set", "learning_rate=[[0, 0.01], [100, 0]]", "--lstm", 3, "--set", "max_seq_len=3"]
+    schedule = [
+        "--set",
+        "learning_rate=[[0, 0.01], [100, 0]]",
+        "--lstm",
+        3,
+        "--set",
+        "max_seq_len=3",
+    ]
     whole = command(*TRAIN, *schedule, "--out", "whole", "--steps", 80).json
     command(*TRAIN, *schedule, "--out", "run[1] é", "--steps", 40)
     (tmp_path / "run[1] é").rename(tmp_path / "moved*")
@@ -28,7 +35,10 @@ def test_extending_a_moved_run_equals_never_stopping(command, tmp_path):
     assert_identical(weights(whole["checkpoint"]), weights(extended["checkpoint"]))
     assert (extended["steps"], extended["score"]) == (80, whole["score"])
     assert [row["steps"] for row in metrics.read_metrics("moved*")] == [20, 40, 60, 80]
-    assert command(*TRAIN, "--out", "moved*", "--steps", 80, "--resume").json["score"] == whole["score"]
+    assert (
+        command(*TRAIN, "--out", "moved*", "--steps", 80, "--resume").json["score"]
+        == whole["score"]
+    )
 
 
 def test_keeps_the_best_and_logs_for_tensorboard_and_plot(command, tmp_path):
@@ -37,10 +47,17 @@ def test_keeps_the_best_and_logs_for_tensorboard_and_plot(command, tmp_path):
     best = command("tfharness", "eval", "a", "--env", "tests.toys:Drift", "--json").json
     assert summary["best_score"] == max(scores) == best["mean_return"]
     (events,) = (tmp_path / "a" / "tensorboard").iterdir()
-    logged = [v.simple_value for e in v1.train.summary_iterator(str(events)) for v in e.summary.value if v.tag == "score"]
+    logged = [
+        v.simple_value
+        for e in v1.train.summary_iterator(str(events))
+        for v in e.summary.value
+        if v.tag == "score"
+    ]
     assert logged == pytest.approx(scores)
     (tmp_path / "a").rename(tmp_path / "$_a^$")
-    assert "score" in command("tfharness", "plot", "$_a^$", "--out", "c.png", "--json").json["metrics"]
+    assert (
+        "score" in command("tfharness", "plot", "$_a^$", "--out", "c.png", "--json").json["metrics"]
+    )
     assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -57,11 +74,16 @@ def test_a_run_is_neither_overwritten_nor_shared_nor_lost_to_a_typo(command, tmp
     assert_identical(before, weights("a"))
     assert not (tmp_path / "b").exists()
     command(*TRAIN, "--out", "a", "--steps", 20, "--overwrite")
-    assert (len(metrics.read_metrics("a")), (tmp_path / "a" / "notes.txt").read_text()) == (1, "mine")
+    assert (len(metrics.read_metrics("a")), (tmp_path / "a" / "notes.txt").read_text()) == (
+        1,
+        "mine",
+    )
 
 
 def test_a_nan_stops_the_run_and_keeps_the_checkpoint(command):
-    result = command("tfharness", "train", "tests.toys:GoesNaN", *TINY, "--out", "a", "--set", "rollout_steps=41")
+    result = command(
+        "tfharness", "train", "tests.toys:GoesNaN", *TINY, "--out", "a", "--set", "rollout_steps=41"
+    )
     assert (result.status, "NaN or infinity in the environment (reward)" in result.err) == (1, True)
     assert checkpoint.read("a/latest.tfh")["agent"]["counters"]["steps"] == 0
 
@@ -71,7 +93,9 @@ def test_a_signal_leaves_a_run_that_resumes_exactly_and_no_process(command, tmp_
     log = tmp_path / "a" / "metrics.jsonl"
     with start_python("-m", *TRAIN, "--out", "a", "--steps", "1e9", "--workers", 2) as run:
         try:
-            wait_until(lambda: run.poll() is not None or (log.exists() and log.read_text().count("\n") > 1))
+            wait_until(
+                lambda: run.poll() is not None or (log.exists() and log.read_text().count("\n") > 1)
+            )
             workers = psutil.Process(run.pid).children()
         finally:
             run.send_signal(number)

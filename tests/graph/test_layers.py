@@ -51,7 +51,9 @@ def test_adam_equals_tensorflows(scope):
         ours, theirs = (scope.variable(name, [1.0, -2.0]) for name in ("ours", "theirs"))
         steps = [
             th.Adam(scope, "adam", [ours], max_grad_norm=1.0).minimize(tf.reduce_sum(ours**4), 0.1),
-            v1.train.AdamOptimizer(0.1).apply_gradients([(tf.clip_by_norm(4 * theirs**3, 1.0), theirs)]),
+            v1.train.AdamOptimizer(0.1).apply_gradients(
+                [(tf.clip_by_norm(4 * theirs**3, 1.0), theirs)]
+            ),
         ]
     scope.initialize()
     for _ in range(30):
@@ -60,7 +62,11 @@ def test_adam_equals_tensorflows(scope):
 
 
 def test_log_prob_and_entropy_equal_scipys(scope):
-    outputs, actions, std = RNG.randn(4, 5).astype("f"), RNG.randn(4, 2).astype("f"), np.float32([0.5, 2])
+    outputs, actions, std = (
+        RNG.randn(4, 5).astype("f"),
+        RNG.randn(4, 2).astype("f"),
+        np.float32([0.5, 2]),
+    )
     choices = np.array([[0], [2], [1], [2]])
     with scope.build():
         distribution = ActionDistribution(tf.constant(outputs), tf.constant(np.log(std)), 2, [3])
@@ -68,14 +74,25 @@ def test_log_prob_and_entropy_equal_scipys(scope):
     scope.initialize()
     log_prob, entropy = scope.run(fetches)
     normal, chances = stats.norm(outputs[:, :2], std), special.softmax(outputs[:, 2:], axis=1)
-    np.testing.assert_allclose(log_prob, normal.logpdf(actions).sum(1) + np.log(chances[range(4), choices[:, 0]]), rtol=1e-5)
-    assert entropy == pytest.approx(np.mean(normal.entropy().sum(1) + stats.entropy(chances.T)), rel=1e-5)
+    np.testing.assert_allclose(
+        log_prob,
+        normal.logpdf(actions).sum(1) + np.log(chances[range(4), choices[:, 0]]),
+        rtol=1e-5,
+    )
+    assert entropy == pytest.approx(
+        np.mean(normal.entropy().sum(1) + stats.entropy(chances.T)), rel=1e-5
+    )
 
 
 @pytest.fixture
 def lstm(scope):
     with scope.build():
-        cell, keras = th.LSTMCell(scope, "ours", 3, 4), th.load_keras().layers.LSTM(4, recurrent_activation="sigmoid", return_sequences=True, unroll=True)
+        cell, keras = (
+            th.LSTMCell(scope, "ours", 3, 4),
+            th.load_keras().layers.LSTM(
+                4, recurrent_activation="sigmoid", return_sequences=True, unroll=True
+            ),
+        )
         x, state = scope.placeholder("x", [None, 6, 3]), scope.placeholder("state", [None, 8])
         seq_lens = th.seq_lens_placeholder(scope, 6)
         outputs, final = th.unroll(cell, x, state, seq_lens)
@@ -91,7 +108,9 @@ def lstm(scope):
 
 def test_the_cell_equals_kerass(scope, lstm):
     ours = scope.get_weights()
-    scope.set_weights({f"lstm/{part}": ours[f"ours/{part}"] for part in ("kernel", "recurrent_kernel", "bias")})
+    scope.set_weights(
+        {f"lstm/{part}": ours[f"ours/{part}"] for part in ("kernel", "recurrent_kernel", "bias")}
+    )
     feed = {"x": RNG.randn(5, 6, 3), "state": RNG.randn(5, 8), "seq_lens": [6] * 5}
     np.testing.assert_allclose(*scope.run([lstm["outputs"], lstm["keras"]], feed), atol=1e-6)
 
@@ -101,11 +120,15 @@ def test_step_by_step_equals_unrolled_whatever_the_padding_holds(scope, lstm):
     def check(lengths):
         x, states = RNG.randn(len(lengths), 6, 3), RNG.randn(len(lengths), 8)
         x[np.arange(6) >= np.array(lengths)[:, None]] = np.nan
-        outputs, final = scope.run([lstm["outputs"], lstm["final"]], {"x": x, "state": states, "seq_lens": lengths})
+        outputs, final = scope.run(
+            [lstm["outputs"], lstm["final"]], {"x": x, "state": states, "seq_lens": lengths}
+        )
         for row, length in enumerate(lengths):
             state = states[row : row + 1]
             for t in range(length):
-                output, state = scope.run(lstm["step"], {"row": x[row : row + 1, t], "state": state})
+                output, state = scope.run(
+                    lstm["step"], {"row": x[row : row + 1, t], "state": state}
+                )
                 np.testing.assert_allclose(outputs[row, t], output[0], atol=1e-6)
             np.testing.assert_allclose(final[row], state[0], atol=1e-6)
             assert not outputs[row, length:].any()
@@ -113,8 +136,14 @@ def test_step_by_step_equals_unrolled_whatever_the_padding_holds(scope, lstm):
     check()
 
 
-@pytest.mark.parametrize("lengths", [[-1, 2], [7, 2], [1.5, 2], [2], [2, 2, 2], [2**32 + 1, 1], None])
+@pytest.mark.parametrize(
+    "lengths", [[-1, 2], [7, 2], [1.5, 2], [2], [2, 2, 2], [2**32 + 1, 1], None]
+)
 def test_bad_or_unfed_lengths_are_refused(scope, lstm, lengths):
-    feed = {"x": np.ones((2, 6, 3)), "state": np.ones((2, 8)), **({"seq_lens": lengths} if lengths else {})}
+    feed = {
+        "x": np.ones((2, 6, 3)),
+        "state": np.ones((2, 8)),
+        **({"seq_lens": lengths} if lengths else {}),
+    }
     with pytest.raises(th.FeedError, match="seq_lens"):
         scope.run(lstm["outputs"], feed)

@@ -43,7 +43,10 @@ def test_refuses_what_is_not_finite_and_stays_unchanged(scope, value):
     norm, _ = build(scope)
     norm.update(np.eye(3))
     before = scope.get_weights()
-    for change in (lambda: norm.update([[0, 0, 0], [0, value, 0]]), lambda: norm.set(0, [1, value, 1])):
+    for change in (
+        lambda: norm.update([[0, 0, 0], [0, value, 0]]),
+        lambda: norm.set(0, [1, value, 1]),
+    ):
         with pytest.raises(th.NonFiniteError, match="'norm'"):
             change()
     assert_identical(before, scope.get_weights())

@@ -41,7 +41,13 @@ def test_function_falls_back_to_session_run(scope, monkeypatch):
 def test_changes_nothing_in_the_process():
     def snapshot():
         graph = v1.get_default_graph()
-        return tf.executing_eagerly(), graph, graph.version, dict(os.environ), np.random.get_state()[1].tolist()
+        return (
+            tf.executing_eagerly(),
+            graph,
+            graph.version,
+            dict(os.environ),
+            np.random.get_state()[1].tolist(),
+        )
 
     before = snapshot()
     with th.GraphScope(seed=3) as scope:
@@ -70,7 +76,7 @@ def test_many_scopes_are_built_and_run_from_threads():
 def test_200_cycles_leak_nothing():
     def cycle(index):
         with th.GraphScope() as scope:
-            x, _, y = linear(scope)
+            y = linear(scope)[2]
             scope.variable("ballast", np.ones(250_000))  # 1 MB
             if index % 20 == 0:
                 with scope.build():
@@ -180,6 +186,9 @@ def test_a_tensor_from_elsewhere_is_named(scope):
         with pytest.raises(th.ScopeError, match="another graph"), scope.build():
             tf.add(x, tensor)
     scope.initialize()
-    for tensor, message in ((foreign, "'y' belongs to another graph"), (leaked[0], "'leak'.*tf.function")):
+    for tensor, message in (
+        (foreign, "'y' belongs to another graph"),
+        (leaked[0], "'leak'.*tf.function"),
+    ):
         with pytest.raises(th.ScopeError, match=message):
             scope.run(tensor)

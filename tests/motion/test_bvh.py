@@ -60,10 +60,14 @@ def test_each_family_gives_back_the_walk_that_it_was_made_from(convert, tmp_path
     clip = result.clip
     assert len(clip) == len(TRUTH)
     assert any("calibration" in warning for warning in clip.warnings) == ("calibration" in options)
-    assert np.degrees(quat.angle_between(clip.rotations, expected.rotations)).mean(axis=0).max() < 10
+    assert (
+        np.degrees(quat.angle_between(clip.rotations, expected.rotations)).mean(axis=0).max() < 10
+    )
     np.testing.assert_allclose(clip.root_positions, expected.root_positions, atol=0.07)
     assert -1e-9 < clip.clearances().min() < 0.01
-    assert independent_error(tmp_path / "a.bvh", result) == pytest.approx(result.error_degrees, abs=0.1)
+    assert independent_error(tmp_path / "a.bvh", result) == pytest.approx(
+        result.error_degrees, abs=0.1
+    )
     assert result.error_degrees < 1
 
 
@@ -79,7 +83,9 @@ def test_real_files_convert_with_no_options(name):
 
 
 def test_an_odd_skeleton_is_refused_until_it_is_mapped(convert):
-    with pytest.raises(th.FileError, match=r"a\.bvh: can't find these joints: right_hip, .*left_wrist"):
+    with pytest.raises(
+        th.FileError, match=r"a\.bvh: can't find these joints: right_hip, .*left_wrist"
+    ):
         convert(rig_text("odd"))
     ends = {"left_ankle": "l3", "right_ankle": "R3", "Left_Wrist": "l6", "right_wrist": "r6"}
     assert convert(rig_text("odd"), ends).clip.resembles(convert(TEXT).clip)
@@ -90,12 +96,18 @@ def test_another_reader_opens_what_we_write(tmp_path):
     write_motion(clip, tmp_path / "a.bvh")
     theirs = joint_positions(tmp_path / "a.bvh")
     expected = kinematics.joint_positions(clip.links())
-    np.testing.assert_allclose(np.stack([theirs[name] for name in skeleton.NAMES], 1) / 100, expected, atol=1e-4)
+    np.testing.assert_allclose(
+        np.stack([theirs[name] for name in skeleton.NAMES], 1) / 100, expected, atol=1e-4
+    )
 
 
 def test_files_as_people_save_them_read_like_a_clean_one(convert):
     clean = convert(TEXT).clip
-    extras = [HEAD + "".join(row.replace("\n", ",\n") for row in ROWS), TEXT.replace("\n{", " {"), TEXT.replace("CHANNELS 3", "ORDER XYZ\nCHANNELS 3")]
+    extras = [
+        HEAD + "".join(row.replace("\n", ",\n") for row in ROWS),
+        TEXT.replace("\n{", " {"),
+        TEXT.replace("CHANNELS 3", "ORDER XYZ\nCHANNELS 3"),
+    ]
     for variant in (*saved_variants(TEXT).values(), *extras):
         clip = convert(variant).clip
         assert clip.resembles(clean) and not clip.warnings
@@ -110,7 +122,10 @@ def test_a_wrong_frame_count_warns(convert, rows, declared):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (TEXT[:-60], r"cut off: frame 38 has \d+ numbers, but the hierarchy has 66.*stops at Right"),
+        (
+            TEXT[:-60],
+            r"cut off: frame 38 has \d+ numbers, but the hierarchy has 66.*stops at Right",
+        ),
         (HEAD + "".join(ROWS[:5])[:-3], "cut off at the end of frame 4"),
         (TEXT[: TEXT.index("JOINT LeftFoot")], r"line \d+, joint LeftLeg: .*cut off"),
         (HEAD + ROWS[0] + "1 " + ROWS[1], "frame 1 has 67 numbers.*66 channels"),
@@ -130,11 +145,29 @@ def test_a_fault_is_refused_with_its_place(convert, text, message):
 
 
 SHORT = HEAD + "".join(ROWS[:3])
-PIECES = ["{", "}", "\n", " ", "0", "-", "1e9", "JOINT x", "ROOT r", "End Site", "OFFSET 0 0 0", "CHANNELS 0", "MOTION"]
+PIECES = [
+    "{",
+    "}",
+    "\n",
+    " ",
+    "0",
+    "-",
+    "1e9",
+    "JOINT x",
+    "ROOT r",
+    "End Site",
+    "OFFSET 0 0 0",
+    "CHANNELS 0",
+    "MOTION",
+]
 
 
 @settings(max_examples=300)
-@given(start=st.integers(0, len(SHORT)), length=st.integers(0, 30), insert=st.lists(st.sampled_from(PIECES), max_size=3))
+@given(
+    start=st.integers(0, len(SHORT)),
+    length=st.integers(0, 30),
+    insert=st.lists(st.sampled_from(PIECES), max_size=3),
+)
 def test_fuzz_gives_a_sound_clip_or_our_error(tmp_path, start, length, insert):
     (tmp_path / "a.bvh").write_text(SHORT[:start] + "".join(insert) + SHORT[start + length :])
     with contextlib.suppress(th.FileError):

@@ -22,7 +22,11 @@ WALK = load_skill("walk").clip
 @pytest.fixture
 def read(tmp_path):
     def read(content):
-        text = content if isinstance(content, (str, bytes)) else json.dumps({"Loop": "wrap", "Frames": content})
+        text = (
+            content
+            if isinstance(content, (str, bytes))
+            else json.dumps({"Loop": "wrap", "Frames": content})
+        )
         (tmp_path / "clip.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
         return read_motion(tmp_path / "clip.txt")
 
@@ -40,7 +44,9 @@ def test_files_as_people_save_them_read_like_a_clean_one(read):
     rescaled[1, 4:8] *= -0.6
     variants = [
         *saved_variants(TEXT).values(),
-        TEXT.replace("\n ]", ",\n ],").replace('"wrap",', '"wrap", // again\n/* and */ "Extra": {"a": [1]},'),
+        TEXT.replace("\n ]", ",\n ],").replace(
+            '"wrap",', '"wrap", // again\n/* and */ "Extra": {"a": [1]},'
+        ),
         rescaled.tolist(),
     ]
     clean, times = read(TEXT), np.linspace(0, 0.3, 20)
@@ -83,7 +89,11 @@ def test_input_past_a_limit_is_refused_unread(read, tmp_path, monkeypatch):
 
 
 @settings(max_examples=200)
-@given(start=st.integers(0, len(TEXT)), length=st.integers(0, 40), insert=st.text('[]{},:"-.0e9 \nN', max_size=4))
+@given(
+    start=st.integers(0, len(TEXT)),
+    length=st.integers(0, 40),
+    insert=st.text('[]{},:"-.0e9 \nN', max_size=4),
+)
 def test_fuzz_gives_a_sound_clip_or_our_error(read, start, length, insert):
     with contextlib.suppress(th.FileError):
         clip = read(TEXT[:start] + insert + TEXT[start + length :])
@@ -95,14 +105,18 @@ def test_a_single_frame_is_a_held_pose_and_each_frame_has_its_own_duration(read)
     assert (pose.root_position == FRAMES[0][1:4]).all()
     assert not pose.spins.any() and not pose.root_velocity.any()
     clip = read(with_values(1, 0, 0.5))
-    np.testing.assert_allclose(clip.sample(np.array([FRAMES[0][0] + 0.5])).root_position[0], FRAMES[2][1:4])
+    np.testing.assert_allclose(
+        clip.sample(np.array([FRAMES[0][0] + 0.5])).root_position[0], FRAMES[2][1:4]
+    )
 
 
 @given(st.floats(0, 10))
 def test_velocities_are_the_derivatives_of_positions(time):
     links = kinematics.forward(WALK.sample(time + np.array([0, 1e-7])))
     if np.allclose(*links.spins, atol=1e-3):  # not across a key frame
-        np.testing.assert_allclose(np.diff(links.positions, axis=0)[0] / 1e-7, links.velocities[0], atol=1e-3)
+        np.testing.assert_allclose(
+            np.diff(links.positions, axis=0)[0] / 1e-7, links.velocities[0], atol=1e-3
+        )
 
 
 @pytest.mark.parametrize("skill", CATALOGUE)
@@ -123,7 +137,9 @@ def test_mirroring_mirrors_the_body():
 def test_the_loop_of_a_repeated_walk_is_found_and_closed():
     times = np.arange(0.3, 4.5, 1 / 60)
     pose = WALK.sample(times)
-    long = WALK.replace(times=times - 0.3, root_positions=pose.root_position, rotations=pose.rotations, loop=False)
+    long = WALK.replace(
+        times=times - 0.3, root_positions=pose.root_position, rotations=pose.rotations, loop=False
+    )
     start, end = editing.find_loop(long)
     assert end - start == pytest.approx(WALK.duration, abs=0.02)
     closed = editing.close_loop(editing.resample(editing.trim(long, 0.5, 1.5), 30))
@@ -136,5 +152,10 @@ def test_review_names_each_flaw():
     rotations[-1, 4] = quat.about(quat.Z, 0.7)
     sunk = WALK.root_positions - np.linspace(0, 0.2, len(WALK))[:, None] * quat.Y
     warnings = " ".join(review(WALK.replace(rotations=rotations, root_positions=sunk)))
-    for phrase in ("foot is", "right_knee jumps", "height gap of 20 cm", "right_knee is 0.70 rad past"):
+    for phrase in (
+        "foot is",
+        "right_knee jumps",
+        "height gap of 20 cm",
+        "right_knee is 0.70 rad past",
+    ):
         assert phrase in warnings

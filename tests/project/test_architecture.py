@@ -6,8 +6,16 @@ import deepmimic
 import tfharness as th
 from tests.support import ROOT, python
 
-SOURCES = [path for package in ("tfharness", "deepmimic") for path in (ROOT / package).rglob("*.py")]
-LAYERS = ["tfharness.rollout", "tfharness.graph", "tfharness.policies", "tfharness.agents", "deepmimic"]
+SOURCES = [
+    path for package in ("tfharness", "deepmimic") for path in (ROOT / package).rglob("*.py")
+]
+LAYERS = [
+    "tfharness.rollout",
+    "tfharness.graph",
+    "tfharness.policies",
+    "tfharness.agents",
+    "deepmimic",
+]
 
 
 def module_name(path):
@@ -35,10 +43,17 @@ def test_imports_run_one_way():
 
 @pytest.mark.parametrize(
     ("library", "homes"),
-    [("tensorflow", ["tfharness.graph.compat"]), ("pybullet", ["deepmimic.sim.bullet"]), ("pybullet_envs", []), ("pickle", [])],
+    [
+        ("tensorflow", ["tfharness.graph.compat"]),
+        ("pybullet", ["deepmimic.sim.bullet"]),
+        ("pybullet_envs", []),
+        ("pickle", []),
+    ],
 )
 def test_a_library_is_imported_in_one_place(library, homes):
-    assert [module_name(p) for p in SOURCES if any(name.split(".")[0] == library for name in imports(p))] == homes
+    assert [
+        module_name(p) for p in SOURCES if any(name.split(".")[0] == library for name in imports(p))
+    ] == homes
 
 
 def test_help_imports_and_the_simulator_need_no_tensorflow_and_set_no_variable():

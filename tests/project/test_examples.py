@@ -19,13 +19,23 @@ class InNotebook(Drift): pass
 with th.PPO(lambda: InNotebook(), th.PPOConfig(rollout_steps=4), workers=2) as ppo:
     print("steps:", ppo.learn(32).steps)
 """
-    cells = [setup, *(f"#{cell}" for cell in (eager, train, restore, restore, train, restore)), with_workers]
+    cells = [
+        setup,
+        *(f"#{cell}" for cell in (eager, train, restore, restore, train, restore)),
+        with_workers,
+    ]
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    manager, client = start_new_kernel(env={**CHILD_ENV, "PATH": path, "IPYTHONDIR": str(tmp_path), "TMPDIR": str(tmp_path)})
+    manager, client = start_new_kernel(
+        env={**CHILD_ENV, "PATH": path, "IPYTHONDIR": str(tmp_path), "TMPDIR": str(tmp_path)}
+    )
     printed = []
     try:
         for cell in cells:
-            reply = client.execute_interactive(cell, timeout=300, output_hook=lambda m: printed.append(m["content"].get("text", "")))
+            reply = client.execute_interactive(
+                cell,
+                timeout=300,
+                output_hook=lambda m: printed.append(m["content"].get("text", "")),
+            )
             assert reply["content"]["status"] == "ok", reply["content"].get("evalue")
     finally:
         client.stop_channels()
@@ -43,7 +53,11 @@ def test_the_hybrid_agent_learns_to_change_lanes():
 
 
 def test_the_trading_rule_earns_the_same_with_any_workers_and_no_noise():
-    program = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__'); assert 'tensorflow' not in sys.modules"
+    program = """
+import runpy, sys
+runpy.run_path(sys.argv[1], run_name="__main__")
+assert "tensorflow" not in sys.modules
+"""
     result = python("-c", program, EXAMPLES / "trading_rule.py")
     assert (result.status, result.err) == (0, "")
     alone, helped = (line.partition(":")[2] for line in result.out.splitlines())

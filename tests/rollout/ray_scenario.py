@@ -6,7 +6,11 @@ import sys
 import warnings
 
 assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
-os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_health_check_period_ms="500", RAY_health_check_initial_delay_ms="0")
+os.environ.update(
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_health_check_period_ms="500",
+    RAY_health_check_initial_delay_ms="0",
+)
 
 
 def main(log):
@@ -22,12 +26,16 @@ def main(log):
 
     ray_worker.SNAPSHOT_EVERY = 20
     small = {"object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}
-    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 2, "include_dashboard": False, **small})
+    cluster = Cluster(
+        initialize_head=True, head_node_args={"num_cpus": 2, "include_dashboard": False, **small}
+    )
     node = cluster.add_node(num_cpus=2, **small)
     try:
         with th.PPO(toys.Nested, MEMORY) as agent:
             expected = agent.learn(192).get_weights()
-        with warnings.catch_warnings(record=True) as caught, th.PPO(toys.Nested, MEMORY, workers=2, ray=cluster.address) as agent:
+        with warnings.catch_warnings(record=True) as caught, th.PPO(
+            toys.Nested, MEMORY, workers=2, ray=cluster.address
+        ) as agent:
             warnings.simplefilter("always")
             agent.learn(96)
             cluster.remove_node(node, allow_graceful=False)
@@ -36,10 +44,14 @@ def main(log):
 
         print("SHUTDOWN", file=sys.stderr, flush=True)
         for name, where in (("local", []), ("ray", ["--ray", cluster.address, "--workers", "2"])):
-            words = f"train tests.toys:Drift --out {log}/{name} --steps 32 --set rollout_steps=4".split()
-            assert command([*words, *where]) == 0
-        assert_identical(*(checkpoint.read(f"{log}/{name}/latest.tfh")["weights"] for name in ("local", "ray")))
-        with th.WorkerPool(toys.Drift, toys.Centre, workers=2, ray=cluster.address) as pool, th.WorkerPool(toys.Drift, toys.Centre) as local:
+            words = ["train", "tests.toys:Drift", "--steps=32", "--set=rollout_steps=4"]
+            assert command([*words, f"--out={log}/{name}", *where]) == 0
+        assert_identical(
+            *(checkpoint.read(f"{log}/{name}/latest.tfh")["weights"] for name in ("local", "ray"))
+        )
+        with th.WorkerPool(
+            toys.Drift, toys.Centre, workers=2, ray=cluster.address
+        ) as pool, th.WorkerPool(toys.Drift, toys.Centre) as local:
             assert_identical(pool.collect(steps=20).arrays(), local.collect(steps=20).arrays())
     finally:
         cluster.shutdown()

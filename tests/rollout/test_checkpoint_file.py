@@ -16,9 +16,18 @@ from tfharness import checkpoint
 pytestmark = pytest.mark.smoke
 KEYS = st.sampled_from(["a", "$array", "é", 3, (1, "b")])
 TREES = st.recursive(
-    st.none() | st.floats() | st.text(max_size=4) | st.integers() | st.just(np.int16(3))
-    | arrays.arrays(st.sampled_from(["f4", ">i8", "?", "u1"]), arrays.array_shapes(min_dims=0, min_side=0, max_side=3)).map(np.transpose),
-    lambda parts: st.lists(parts, max_size=3) | st.tuples(parts, parts) | st.dictionaries(KEYS, parts),
+    st.none()
+    | st.floats()
+    | st.text(max_size=4)
+    | st.integers()
+    | st.just(np.int16(3))
+    | arrays.arrays(
+        st.sampled_from(["f4", ">i8", "?", "u1"]),
+        arrays.array_shapes(min_dims=0, min_side=0, max_side=3),
+    ).map(np.transpose),
+    lambda parts: (
+        st.lists(parts, max_size=3) | st.tuples(parts, parts) | st.dictionaries(KEYS, parts)
+    ),
     max_leaves=8,
 )
 

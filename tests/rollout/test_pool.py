@@ -12,7 +12,11 @@ from tests.support import assert_identical, has_ended, python, start_python, wai
 
 def gather(env, workers):
     with th.WorkerPool(env, toys.Centre, workers=workers, seed=1, num_envs=3) as pool:
-        return [pool.collect(episodes=5), pool.collect(steps=20), pool.collect(steps=20)], pool.evaluate(4)
+        return [
+            pool.collect(episodes=5),
+            pool.collect(steps=20),
+            pool.collect(steps=20),
+        ], pool.evaluate(4)
 
 
 def test_results_do_not_depend_on_workers_or_on_the_step_api():
@@ -26,7 +30,13 @@ def test_results_do_not_depend_on_workers_or_on_the_step_api():
 
 def test_episodes_are_whole_and_fragments_go_on():
     (episodes, first, second), _ = gather(toys.Drift, 0)
-    assert episodes.extras["episode"][episodes.terminated | episodes.truncated].tolist() == [0, 1, 2, 3, 4]
+    assert episodes.extras["episode"][episodes.terminated | episodes.truncated].tolist() == [
+        0,
+        1,
+        2,
+        3,
+        4,
+    ]
     assert (episodes.extras["count"] == np.round(episodes.obs[:, 1] * 12)).all()
     assert len(first) == len(second) == 20
     assert first.next_obs[6].tolist() == second.obs[0].tolist()
@@ -62,7 +72,8 @@ def test_a_wrong_shape_is_named_and_values_out_of_bounds_warn_once(workers):
 
 
 @pytest.mark.parametrize(
-    ("env", "message"), [(toys.Raises, r"(?s)toys\.py.*in step.*the toy broke"), (toys.Dies, "killed by signal 9")]
+    ("env", "message"),
+    [(toys.Raises, r"(?s)toys\.py.*in step.*the toy broke"), (toys.Dies, "killed by signal 9")],
 )
 def test_a_failing_worker_is_reported_and_none_is_left(env, message):
     before = psutil.Process().children()

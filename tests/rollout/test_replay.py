@@ -20,7 +20,11 @@ def filled(capacity, count):
 
 @given(st.integers(1, 12), st.integers(0, 40), st.slices(15))
 def test_reads_like_a_list_across_the_wrap_and_after_a_restore(capacity, count, part):
-    replay, restored, expected = filled(capacity, count), filled(capacity, 0), list(range(count))[-capacity:]
+    replay, restored, expected = (
+        filled(capacity, count),
+        filled(capacity, 0),
+        list(range(count))[-capacity:],
+    )
     restored.set_state(replay.get_state())
     for buffer in (replay, restored):
         assert buffer[part].reward.tolist() == buffer[part].obs[:, 0].tolist() == expected[part]

@@ -15,7 +15,9 @@ def test_gae_equals_its_definition(seed, gamma, lam):
         total = 0
         for t in range(start, 12):
             future = 0 if terminated[t, env] else next_values[t, env]
-            total += (gamma * lam) ** (t - start) * (rewards[t, env] + gamma * future - values[t, env])
+            total += (gamma * lam) ** (t - start) * (
+                rewards[t, env] + gamma * future - values[t, env]
+            )
             if terminated[t, env] or truncated[t, env]:
                 break
         assert abs(ours[start, env] - total) < 1e-9

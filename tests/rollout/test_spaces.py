@@ -21,8 +21,10 @@ LEAVES = st.sampled_from(
 )
 SPACES = st.recursive(
     LEAVES,
-    lambda parts: st.lists(parts, min_size=1, max_size=3).map(spaces.Tuple)
-    | st.dictionaries(st.sampled_from("abc"), parts, min_size=1).map(spaces.Dict),
+    lambda parts: (
+        st.lists(parts, min_size=1, max_size=3).map(spaces.Tuple)
+        | st.dictionaries(st.sampled_from("abc"), parts, min_size=1).map(spaces.Dict)
+    ),
     max_leaves=5,
 )
 

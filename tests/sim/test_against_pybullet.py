@@ -21,7 +21,9 @@ def test_observations_and_falls_match_through_contacts(skill, phase):
     client, body, pose = theirs._pybullet_client, theirs._humanoid._sim_model, ours.poses()[0]
     client.resetBasePositionAndOrientation(body, pose.root_position, pose.rotations[0])
     client.resetBaseVelocity(body, pose.root_velocity, pose.spins[0])
-    client.resetJointStatesMultiDof(body, MOTORS, per_motor(motor_positions(pose.rotations)), per_motor(pose.spins[MOTORS]))
+    client.resetJointStatesMultiDof(
+        body, MOTORS, per_motor(motor_positions(pose.rotations)), per_motor(pose.spins[MOTORS])
+    )
     theirs.t = phase * ours.skill.clip.duration
     theirs._humanoid.setSimTime(theirs.t)
 
@@ -45,10 +47,21 @@ def test_forward_kinematics_and_clearances_equal_bullets():
         simulator = envs.task.simulators[0]
         for phase in np.linspace(0, 0.9, 7):
             envs.reset(options={"phase": phase})
-            links, expected = envs.task.actual(WHO).links, kinematics.forward(envs.task.reference(WHO))
-            np.testing.assert_allclose(links.positions - links.positions[:, :1], expected.positions - expected.positions[:, :1], atol=1e-5)
-            np.testing.assert_allclose([links.velocities, links.spins], [expected.velocities, expected.spins], atol=1e-4)
-            nearest = pybullet.getClosestPoints(simulator.body, simulator.floor, 5, physicsClientId=simulator.client)
+            links, expected = (
+                envs.task.actual(WHO).links,
+                kinematics.forward(envs.task.reference(WHO)),
+            )
+            np.testing.assert_allclose(
+                links.positions - links.positions[:, :1],
+                expected.positions - expected.positions[:, :1],
+                atol=1e-5,
+            )
+            np.testing.assert_allclose(
+                [links.velocities, links.spins], [expected.velocities, expected.spins], atol=1e-4
+            )
+            nearest = pybullet.getClosestPoints(
+                simulator.body, simulator.floor, 5, physicsClientId=simulator.client
+            )
             heights = [min(p[8] for p in nearest if p[3] == link) for link in range(skeleton.LINKS)]
             np.testing.assert_allclose(kinematics.clearances(links)[0], heights, atol=3e-3)
             assert min(heights) > 0
@@ -59,8 +72,13 @@ def test_each_reward_term_has_its_closed_form():
     still = pose._replace(spins=0 * pose.spins)
 
     def terms(**changes):
-        total, found = reward.reward(*map(kinematics.Body.from_pose, (still._replace(**changes), still)))
-        return {"total": total[0], **{name: value[0] for name, value in found.items() if value[0] < 1 - 1e-12}}
+        total, found = reward.reward(
+            *map(kinematics.Body.from_pose, (still._replace(**changes), still))
+        )
+        return {
+            "total": total[0],
+            **{name: value[0] for name, value in found.items() if value[0] < 1 - 1e-12},
+        }
 
     def turned(link, axis, angle):
         rotations = still.rotations.copy()
@@ -79,7 +97,9 @@ def test_each_reward_term_has_its_closed_form():
     neck, heading = np.exp(-2 * 0.3 / 4.8 * 0.25), np.exp(-2 / 4.8 * 0.25)
     assert turned(2, quat.X, 0.5) == pytest.approx({"total": 0.5 + 0.5 * neck, "pose": neck})
     root = np.exp(-5 * 0.1 * 0.25)  # the ends are in each one's own heading frame
-    assert turned(0, quat.Y, 0.5) == pytest.approx({"total": 0.3 + 0.5 * heading + 0.2 * root, "pose": heading, "root": root})
+    assert turned(0, quat.Y, 0.5) == pytest.approx(
+        {"total": 0.3 + 0.5 * heading + 0.2 * root, "pose": heading, "root": root}
+    )
     spins = still.spins.copy()
     spins[0, 2, 1] = 4
     assert terms(spins=spins)["velocity"] == pytest.approx(np.exp(-0.1 * 0.3 / 4.8 * 16))

@@ -31,7 +31,11 @@ def test_every_stock_clip_starts_on_its_reference(skill):
         _, reward, _, _, info = env.step(STILL)
     assert env.observation_space.contains(obs)
     weights = {"pose": 0.5, "velocity": 0.05, "ends": 0.15, "root": 0.2, "com": 0.1}
-    assert 0.7 < reward == pytest.approx(sum(w * info[f"reward_{name}"] for name, w in weights.items()))
+    assert (
+        0.7
+        < reward
+        == pytest.approx(sum(w * info[f"reward_{name}"] for name, w in weights.items()))
+    )
 
 
 @pytest.mark.parametrize("interface", ["native", "pybullet"])
@@ -76,7 +80,9 @@ def test_tangled_limbs_leave_no_trace_in_the_next_episode(interface):
 
 
 def test_a_character_does_the_same_alone_and_in_a_batch_that_resets_itself():
-    with deepmimic.DeepMimicVectorEnv("walk", 3, retry_chance=0.5) as envs, opened("walk", retry_chance=0.5) as env:
+    with deepmimic.DeepMimicVectorEnv("walk", 3, retry_chance=0.5) as envs, opened(
+        "walk", retry_chance=0.5
+    ) as env:
         envs.reset(seed=[5, 6, 7])
         env.reset(seed=6)
         ends = 0
@@ -126,7 +132,9 @@ def test_a_push_gives_its_impulse(push, axis):
         with opened(in_the_air, push=force) as env:
             env.reset(options={"phase": 0.5})
             play(env, [STILL] * 17)
-            speeds.append(kinematics.mass_average(env.task.actual(np.array([0])).links.velocities)[0, axis])
+            speeds.append(
+                kinematics.mass_average(env.task.actual(np.array([0])).links.velocities)[0, axis]
+            )
     assert speeds[1] - speeds[0] == pytest.approx(90 * 0.2 / skeleton.MASSES.sum(), rel=0.15)
 
 

@@ -45,7 +45,8 @@ class TD3(Agent):
     ) -> None:
         if not isinstance(config, (TD3Config, type(None))):
             raise ConfigError(
-                f"{type(self).__name__} takes a {self.config_type.__name__}, not a {type(config).__name__}."
+                f"{type(self).__name__} takes a {self.config_type.__name__}, not a "
+                f"{type(config).__name__}."
             )
         self.exploration: Any = exploration
         super().__init__(env, config, seed, workers, ray, network)

@@ -82,7 +82,8 @@ class Normalizer(Module):
         samples = self._finite("samples", samples)
         if samples.shape[-1:] != (self.size,):
             raise FeedError(
-                f"{self.name!r} takes samples of shape [..., {self.size}], not {list(samples.shape)}."
+                f"{self.name!r} takes samples of shape [..., {self.size}], not "
+                f"{list(samples.shape)}."
             )
         samples = samples.reshape(-1, self.size)
         if not len(samples):
@@ -109,7 +110,8 @@ class Normalizer(Module):
         for what, values in (("mean", mean), ("std", std)):
             if values.shape not in ((), (self.size,)):
                 raise FeedError(
-                    f"{self.name!r} takes a {what} of shape [{self.size}], not {list(values.shape)}."
+                    f"{self.name!r} takes a {what} of shape [{self.size}], not "
+                    f"{list(values.shape)}."
                 )
         if np.any(std < 0):
             raise FeedError(f"{self.name!r} was given a negative std.")

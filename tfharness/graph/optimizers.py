@@ -43,7 +43,7 @@ class Adam(Module):
             [
                 self._variable(
                     f"{portable_name(variable)}/{moment}",
-                    np.zeros(static_shape(variable)),  # type: ignore[arg-type]
+                    np.zeros(static_shape(variable)),
                     trainable=False,
                 )
                 for moment in "mv"

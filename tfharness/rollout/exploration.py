@@ -38,7 +38,7 @@ class Exploration(abc.ABC):
         """Called when an episode ends."""
 
     def get_state(self) -> dict[str, Any]:
-        state = {}
+        state: dict[str, Any] = {}
         for name, value in vars(self).items():
             if isinstance(value, Exploration):
                 state[name] = value.get_state()
@@ -48,7 +48,8 @@ class Exploration(abc.ABC):
                 state[name] = list(value) if isinstance(value, _BAGS) else value
             elif not callable(value):
                 warn(
-                    f"{type(self).__name__}.{name} can't be saved. Override get_state and set_state."
+                    f"{type(self).__name__}.{name} can't be saved. Override get_state and "
+                    "set_state."
                 )
         return state
 
@@ -102,7 +103,7 @@ class OrnsteinUhlenbeckNoise(_BuiltIn):
         check_number(
             "theta * dt", check_number("theta", self.theta) * check_positive("dt", self.dt), 0, 1
         )
-        self.reset()
+        self.noise: Any = 0.0
 
     def __call__(self, ctx: ExplorationContext) -> Any:
         kick = value_at(self.sigma, ctx.step) * np.sqrt(self.dt) * _white_noise(ctx)
@@ -110,7 +111,7 @@ class OrnsteinUhlenbeckNoise(_BuiltIn):
         return _shifted(ctx, self.noise)
 
     def reset(self) -> None:
-        self.noise: Any = 0.0
+        self.noise = 0.0
 
     def get_state(self) -> dict[str, Any]:
         return {"noise": self.noise}
@@ -187,7 +188,8 @@ class _Absent(Exploration):
     def __call__(self, ctx: ExplorationContext) -> Any:
         name = self.description["name"]
         raise ConfigError(
-            f"To train on, load this agent with exploration={name}(...): a checkpoint holds no code."
+            f"To train on, load this agent with exploration={name}(...): a checkpoint holds no "
+            "code."
         )
 
     def set_state(self, state: Mapping[str, Any]) -> None:
