@@ -15,7 +15,7 @@ STEPS = 2_000_000
 EVALUATE_EVERY = 200_000
 
 # Noise in the arms and the trunk costs reward and teaches little about balance.
-_NOISE_BY_JOINT = {"chest": 0.4, "neck": 0.4, "shoulder": 0.4, "elbow": 0.4}
+_NOISE_BY_JOINT = {"chest": 0.4, "neck": 0.3, "shoulder": 0.35, "elbow": 0.35}
 
 PPO = PPOConfig(
     hidden_sizes=(256, 128),
@@ -30,12 +30,12 @@ PPO = PPOConfig(
     max_seq_len=10,
     gamma=0.95,
     gae_lambda=0.8,
-    clip_ratio=0.4,
+    clip_ratio=0.5,
     learning_rate=1e-4,
     critic_learning_rate=1e-3,
-    target_kl=Schedule([(0, 0.15), (400_000, 0.06), (2_000_000, 0.025)]),
+    target_kl=Schedule([(0, 0.2), (200_000, 0.15), (600_000, 0.04), (2_000_000, 0.02)]),
     max_grad_norm=1.0,
-    action_std=Schedule([(0, 0.14), (400_000, 0.1), (2_000_000, 0.07)]),
+    action_std=Schedule([(0, 0.15), (500_000, 0.08), (2_000_000, 0.06)]),
     std_factors=[
         _NOISE_BY_JOINT.get(skeleton.NAMES[link].split("_")[-1], 1.0)
         for link in NativeInterface.action_links
@@ -46,8 +46,8 @@ RULES = {
     "max_seconds": 5.0,
     "max_root_angle": 0.6,
     "max_height_error": 0.2,
-    "min_reward": 0.65,
-    "retry_chance": 0.2,
+    "min_reward": 0.6,
+    "retry_chance": 0.0,
 }
 #: What changes when the actor doesn't start from scratch.
 FINE_TUNING = {"warmup_steps": 10_000, "normalizer_steps": 0}

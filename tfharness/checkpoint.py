@@ -7,8 +7,10 @@ header, each array's bytes in the header's order, and the SHA-256 of all that.
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import json
+import operator
 import os
 import struct
 from pathlib import Path
@@ -79,7 +81,14 @@ def parsing(path: PathLike) -> Iterator[None]:
     """Report content that lacks a part, or has one of the wrong type, as a damaged file."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         cause = f"{type(error).__name__}: {error}"[:200]
         raise CheckpointError(
             f"{path} is damaged, or isn't what is needed here ({cause})."
@@ -105,7 +114,9 @@ def _read(file: BinaryIO, path: PathLike) -> dict[str, Any]:
     layouts = [(np.dtype(entry["dtype"]), entry["shape"]) for entry in header["arrays"]]
     if any(dtype.kind not in _KINDS or min(shape, default=0) < 0 for dtype, shape in layouts):
         raise ValueError("an array has an impossible dtype or shape")
-    payload = sum(dtype.itemsize * int(np.prod(shape, dtype=object)) for dtype, shape in layouts)
+    payload = sum(
+        functools.reduce(operator.mul, map(int, shape), dtype.itemsize) for dtype, shape in layouts
+    )
     expected = _PREFIX.size + header_size + payload + _DIGEST_BYTES
     if size != expected:
         problem = "truncated" if size < expected else "oversized"

@@ -20,6 +20,7 @@ from tfharness.rollout.vector import VectorEnv
 from tfharness.seeding import derive_seed
 from tfharness.spaces import Space
 
+_GYM: Any = gyms.library()
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -43,7 +44,7 @@ class DeepMimicVectorEnv(VectorEnv):
             rules = dataclasses.replace(rules, fall_contact_bodies=self.skill.fall_contact_bodies)
         self.task = Task(self.skill.clip, rules, num_envs)
         self.num_envs, self._autoreset = num_envs, autoreset
-        interface, box = self.task.interface, gyms.library.spaces.Box
+        interface, box = self.task.interface, _GYM.spaces.Box
         self.single_observation_space = box(
             -_LARGEST, _LARGEST, (interface.observation_size,), np.float32
         )
@@ -113,7 +114,7 @@ class DeepMimicVectorEnv(VectorEnv):
         return phases
 
 
-class DeepMimicEnv(gyms.library.Env):
+class DeepMimicEnv(_GYM.Env):
     """One character. `terminated` means a fall, and `truncated` that time or the clip ran out."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012

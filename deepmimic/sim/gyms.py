@@ -6,12 +6,17 @@ import importlib.util
 import sys
 from typing import Any
 
+from tfharness.errors import EnvError
 from tfharness.rollout.env import gym_libraries
 
 ENV_ID = "DeepMimic-v0"
 
-#: gymnasium, or gym where that is all there is.
-library: Any = next(gym_libraries())
+
+def library() -> Any:
+    """gymnasium, or gym where that is all there is."""
+    for found in gym_libraries():
+        return found
+    raise EnvError("Neither gymnasium nor gym is installed: pip install gymnasium")
 
 
 def register() -> None:
@@ -19,6 +24,7 @@ def register() -> None:
 
     For a gym that is imported later, the `gym.envs` entry point calls this again.
     """
+    next(gym_libraries(), None)
     for name, factory in (("gymnasium", "DeepMimicEnv"), ("gym", "make_for_gym")):
         if f"{name}.envs.registration" in sys.modules:
             registration = importlib.import_module(f"{name}.envs.registration")

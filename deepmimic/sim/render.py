@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import math
 import weakref
 from typing import Sequence
 
 import numpy as np
 
-from deepmimic.files import PYBULLET_DATA
 from deepmimic.motion import skeleton
 from deepmimic.motion.kinematics import Pose
 from deepmimic.sim.bullet import load_humanoid, pybullet, set_pose
 from tfharness.quiet import silenced
 
 #: Degrees round the character and above it, and metres from it.
-CAMERA_YAW, CAMERA_PITCH, CAMERA_DISTANCE = 200.0, -12.0, 4.2
-_COLOURS = (0.95, 0.55, 0.15, 1.0), (0.55, 0.6, 0.65, 1.0)  # the character's, the reference's
-_BESIDE = np.array([-1.0, 0.0, -1.0])
-_TILE_PAIR = 2.0  # the floor's pattern repeats after this many metres
+CAMERA_YAW, CAMERA_PITCH, CAMERA_DISTANCE = 200.0, -10.0, 4.5
+_COLOURS = (0.95, 0.55, 0.15, 1.0), (0.5, 0.55, 0.6, 1.0)  # the character's, the reference's
+_BESIDE = np.array([-1.1, 0.0, -0.6])
+_TILE_COLOURS = (1.0, 1.0, 1.0, 1.0), (0.88, 0.91, 0.95, 1.0)
+_SHADOW_COLOUR = 0.7, 0.72, 0.76, 1.0
+_FLOOR_REACH = 9  # metres
 _FOLLOW = 0.2  # of the way to its aim that the camera moves in a frame
 
 
@@ -29,10 +29,9 @@ class Scene:
         with silenced():
             self.client = pybullet.connect(mode)
         self._disconnect = weakref.finalize(self, _disconnect, self.client)
-        self._floor_turn = pybullet.getQuaternionFromEuler([-math.pi / 2, 0, 0], self.client)
-        self._floor = pybullet.loadURDF(
-            str(PYBULLET_DATA / "plane.urdf"), physicsClientId=self.client
-        )
+        self._floor = [self._add_flat(_tiles(i), colour) for i, colour in enumerate(_TILE_COLOURS)]
+        # Bullet's own shadows come out wrong when y is up.
+        self._shadows = [self._add_flat(_disc(0.25), _SHADOW_COLOUR) for _ in range(bodies)]
         self._bodies = [load_humanoid(self.client) for _ in range(bodies)]
         for body, colour in zip(self._bodies, _COLOURS):
             for link in range(skeleton.LINKS):
@@ -44,15 +43,31 @@ class Scene:
     def arrange(self, poses: Sequence[Pose], jump: bool = False) -> list[float]:
         """Pose the bodies, and return where the camera should look. It trails unless it `jump`s."""
         places = [pose.root_position + index * _BESIDE for index, pose in enumerate(poses)]
-        for body, place, pose in zip(self._bodies, places, poses):
-            set_pose(self.client, body, place, pose.rotations)
-        aim = np.mean(places, axis=0) * [1, 0.3, 1] + [0, 0.65, 0]
+        aim = np.mean(places, axis=0) * [1, 0.3, 1] + [0, 0.6, 0]
         if jump or self._focus is None or np.linalg.norm(aim - self._focus) > 1.5:
             self._focus = aim
         self._focus = focus = self._focus + _FOLLOW * (aim - self._focus)
-        centre = (np.round(focus / _TILE_PAIR) * _TILE_PAIR * [1, 0, 1]).tolist()
-        pybullet.resetBasePositionAndOrientation(self._floor, centre, self._floor_turn, self.client)
+        for body, shadow, place, pose in zip(self._bodies, self._shadows, places, poses):
+            set_pose(self.client, body, place, pose.rotations)
+            self._place(shadow, place[0], 0.004, place[2])
+        for tiles in self._floor:  # the pattern repeats every two metres
+            self._place(tiles, 2 * round(focus[0] / 2), 0, 2 * round(focus[2] / 2))
         return focus.tolist()
+
+    def _place(self, body: int, *position: float) -> None:
+        pybullet.resetBasePositionAndOrientation(body, position, [0, 0, 0, 1], self.client)
+
+    def _add_flat(self, triangles: list[tuple[float, float]], colour: Sequence[float]) -> int:
+        shape = pybullet.createVisualShape(
+            pybullet.GEOM_MESH,
+            vertices=[(x, 0, z) for x, z in triangles],
+            indices=list(range(len(triangles))),
+            normals=[(0, 1, 0)] * len(triangles),
+            physicsClientId=self.client,
+        )
+        body = pybullet.createMultiBody(baseVisualShapeIndex=shape, physicsClientId=self.client)
+        pybullet.changeVisualShape(body, -1, rgbaColor=colour, physicsClientId=self.client)
+        return body
 
     def close(self) -> None:
         with silenced():
@@ -79,12 +94,27 @@ class Renderer(Scene):
             view,
             self._projection,
             lightDirection=[2, 5, 3],
-            shadow=1,
             renderer=pybullet.ER_TINY_RENDERER,
             flags=pybullet.ER_NO_SEGMENTATION_MASK,
             physicsClientId=self.client,
         )
         return np.asarray(pixels, np.uint8).reshape(height, width, 4)[..., :3].copy()
+
+
+def _tiles(parity: int) -> list[tuple[float, float]]:
+    """The triangles of every other square metre of the floor."""
+    span, corners = (
+        range(-_FLOOR_REACH, _FLOOR_REACH),
+        ((0, 0), (0, 1), (1, 1), (0, 0), (1, 1), (1, 0)),
+    )
+    return [
+        (x + dx, z + dz) for x in span for z in span if (x + z) % 2 == parity for dx, dz in corners
+    ]
+
+
+def _disc(radius: float) -> list[tuple[float, float]]:
+    rim = [(radius * math.sin(a), radius * math.cos(a)) for a in np.linspace(0, 2 * math.pi, 25)]
+    return [corner for edge in zip(rim, rim[1:]) for corner in ((0, 0), *edge)]
 
 
 def _disconnect(client: int) -> None:

@@ -42,10 +42,10 @@ def test_every_stock_clip_starts_on_its_reference(skill):
 def test_passes_the_checkers(interface):
     with opened("walk", interface) as env:
         th.testing.check_env(env, steps=20)
-    if gyms.library.__name__ == "gymnasium":
+    if gyms.library().__name__ == "gymnasium":
         from gymnasium.utils.env_checker import check_env
 
-        with gyms.library.make("DeepMimic-v0", skill="walk", interface=interface) as env:
+        with gyms.library().make("DeepMimic-v0", skill="walk", interface=interface) as env:
             check_env(env.unwrapped)
 
 

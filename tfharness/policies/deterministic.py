@@ -73,7 +73,7 @@ class DeterministicPolicy(NeuralPolicy):
         self.codec = codec = ActionCodec(self.action_space)
         if not codec.bounded.all():
             raise SpaceError(f"TD3 and DDPG need actions with finite bounds, not {codec.space}.")
-        self.combinations = int(np.prod(codec.counts, dtype=object))
+        self.combinations = int(min(np.prod(codec.counts, dtype=float), 2**62))
         if self.combinations > MAX_COMBINATIONS:
             raise SpaceError(
                 f"The action's choices have {self.combinations:,} combinations; the limit of TD3 "

@@ -1,0 +1,58 @@
+"""The code blocks of the docs run. Commands get flags that cut their work short."""
+
+import re
+import shlex
+
+import pytest
+
+import deepmimic
+from deepmimic import training, warm_start
+from tests.motion.rigs import rig_text
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TINY_RUN = "--steps 4 --workers 0 --set num_envs=1 --set rollout_steps=4"
+SHORTCUTS = {
+    "deepmimic run": "--seconds 0.1",
+    "deepmimic --arg_file run": "--seconds 0.1",
+    "deepmimic eval": "--episodes 1 --workers 0",
+    "deepmimic train": TINY_RUN,
+    "deepmimic --arg_file train": TINY_RUN,
+    "tfharness train Pendulum-v1 --algo": "--steps 4",
+    "tfharness train": TINY_RUN,
+}
+
+
+def blocks(page):
+    return re.findall(r"```(python|sh)\n(.*?)```", page.read_text(), re.S)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
+def test_code_blocks_run(page, command, tmp_path, monkeypatch):
+    (tmp_path / "walk.bvh").write_text(rig_text("cmu"))
+    monkeypatch.setattr(warm_start, "IMITATION_ROUNDS", 1)
+    monkeypatch.setattr(
+        training,
+        "evaluate",
+        lambda skill, policy, workers: deepmimic.evaluate(skill, policy, 1, max_seconds=0.1),
+    )
+    names = {"__name__": "__docs__"}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, str(page), "exec"), names)
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
+            if line.startswith(("deepmimic ", "tfharness ")) and "--ray" not in line:
+                shortcut = next(
+                    (flags for start, flags in SHORTCUTS.items() if line.startswith(start)), ""
+                )
+                result = command(*shlex.split(line, comments=True), *shortcut.split())
+                assert result.status == 0, (line, result.err)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
