@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from typing import Sequence
 
@@ -25,9 +26,9 @@ _FOLLOW = 0.2  # of the way to its aim that the camera moves in a frame
 class Scene:
     """A floor, the character and, beside it, the reference."""
 
-    def __init__(self, mode: int, bodies: int) -> None:
+    def __init__(self, bodies: int) -> None:
         with silenced():
-            self.client = pybullet.connect(mode)
+            self.client = self._connect()
         self._disconnect = weakref.finalize(self, _disconnect, self.client)
         self._floor = [self._add_flat(_tiles(i), colour) for i, colour in enumerate(_TILE_COLOURS)]
         # Bullet's own shadows come out wrong when y is up.
@@ -54,6 +55,9 @@ class Scene:
             self._place(tiles, 2 * round(focus[0] / 2), 0, 2 * round(focus[2] / 2))
         return focus.tolist()
 
+    def _connect(self) -> int:
+        return pybullet.connect(pybullet.DIRECT)
+
     def _place(self, body: int, *position: float) -> None:
         pybullet.resetBasePositionAndOrientation(body, position, [0, 0, 0, 1], self.client)
 
@@ -70,15 +74,14 @@ class Scene:
         return body
 
     def close(self) -> None:
-        with silenced():
-            self._disconnect()
+        self._disconnect()
 
 
 class Renderer(Scene):
     """Draws on the CPU, so it needs no display and no GPU."""
 
     def __init__(self, width: int = 480, height: int = 320, bodies: int = 2) -> None:
-        super().__init__(pybullet.DIRECT, bodies)
+        super().__init__(bodies)
         self._size = width, height
         self._projection = pybullet.computeProjectionMatrixFOV(
             35, width / height, 0.1, 40, self.client

@@ -171,9 +171,8 @@ press("x", lambda: shown[0] > 1)
 press("space", lambda: window.paused)
 before = shown[0]
 press("i", lambda: shown[0] > before)
-print(shown[0] - before)
+print(shown[0] - before, file=sys.stderr)
 press("space", lambda: shown[0] > before + 3)
-sys.stdout.flush()
 import os; os._exit(0)
 """
 
@@ -194,4 +193,4 @@ def test_in_the_window_space_pauses_and_i_takes_one_step():
         KEYS,
     ]
     result = subprocess.run(words, env=CHILD_ENV, capture_output=True, text=True)
-    assert (result.returncode, result.stdout.split()[-1:]) == (0, ["1"]), result.stderr
+    assert (result.returncode, result.stderr.split()[-1:]) == (0, ["1"]), result.stderr

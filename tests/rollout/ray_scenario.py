@@ -14,6 +14,7 @@ os.environ.update(
 
 
 def main(log):
+    import ray
     from ray.cluster_utils import Cluster
 
     import tfharness as th
@@ -29,6 +30,8 @@ def main(log):
     cluster = Cluster(
         initialize_head=True, head_node_args={"num_cpus": 2, "include_dashboard": False, **small}
     )
+    # Connect while the head is alone, or Ray may attach us to the node that will be killed.
+    th.WorkerPool(toys.Drift, toys.Centre, ray=cluster.address).close()
     node = cluster.add_node(num_cpus=2, **small)
     try:
         with th.PPO(toys.Nested, MEMORY) as agent:
@@ -54,6 +57,7 @@ def main(log):
         ) as pool, th.WorkerPool(toys.Drift, toys.Centre) as local:
             assert_identical(pool.collect(steps=20).arrays(), local.collect(steps=20).arrays())
     finally:
+        ray.shutdown()
         cluster.shutdown()
 
 

@@ -36,7 +36,7 @@ def test_a_lost_node_changes_no_bit_and_shutdown_is_silent():
         pytest.skip("needs Ray, and the right to make a network namespace")
     with tempfile.TemporaryDirectory() as folder:  # short, since Ray puts sockets in it
         words = [*ISOLATED, sys.executable, "-m", "tests.rollout.ray_scenario", folder]
-        env = {**CHILD_ENV, "RAY_TMPDIR": folder}
+        env = {**CHILD_ENV, "RAY_TMPDIR": folder, "HOME": folder}
         result = subprocess.run(
             words, env=env, cwd=ROOT, capture_output=True, text=True, timeout=600
         )

@@ -52,6 +52,12 @@ def without_deprecation_notices() -> Any:
     return deprecation.silence()
 
 
+def where(*arguments: Tensor) -> Tensor:
+    """TF 1's `where`, whose vector condition picks rows. TF 2's would pick columns."""
+    with without_deprecation_notices():
+        return v1.where(*arguments)
+
+
 def open_session(graph: Any, threads: int) -> Any:
     config = v1.ConfigProto(
         intra_op_parallelism_threads=threads,

@@ -38,7 +38,7 @@ class Function:
             raise self._wrong_names(values)
         arrays = [feed(values[name]) for name, feed in self._feeds]
         try:
-            return self._pack((self._run or self._compile())(*arrays))
+            return self._pack([*arrays, *(self._run or self._compile())(*arrays)])
         except tf.errors.InvalidArgumentError as error:
             fed = ", ".join(f"{name} {list(a.shape)}" for name, a in zip(self.inputs, arrays))
             cause = error.message.strip().splitlines()[0]
@@ -54,7 +54,7 @@ class Function:
         return run
 
     def _packer(self, outputs: Any) -> Callable[[Sequence[Any]], Any]:
-        """A function from the fetched arrays to the structure of `outputs`; `tf.nest` is slow."""
+        """From the fed and the fetched arrays to the structure of `outputs`. `tf.nest` is slow."""
         if isinstance(outputs, Mapping):
             named = [(key, self._packer(item)) for key, item in outputs.items()]
             return lambda flat: {key: pack(flat) for key, pack in named}
@@ -65,9 +65,10 @@ class Function:
         element = checks.own_element(self._scope.graph, outputs)
         if isinstance(element, tf.Operation):
             return lambda flat: None
-        if element.name not in compat.names(self._fetches):
+        known = compat.names([*self.inputs.values(), *self._fetches])
+        if element.name not in known:  # TensorFlow refuses to fetch what is fed
             self._fetches.append(element)
-        index = compat.names(self._fetches).index(element.name)
+        index = [*known, element.name].index(element.name)
         return lambda flat: flat[index]
 
     def _wrong_names(self, values: Mapping[str, Any]) -> FeedError:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfharness.errors import ConfigError, check_integer
 from tfharness.graph.checks import label
-from tfharness.graph.compat import Tensor, static_shape, tf, v1
+from tfharness.graph.compat import Tensor, static_shape, tf, where
 from tfharness.graph.initializers import fan_in_uniform
 from tfharness.graph.layers import Module, project
 from tfharness.graph.scope import GraphScope
@@ -83,11 +83,11 @@ def zero_padding(padded: Tensor, seq_lens: Tensor) -> Tensor:
     _, time, features = padded.shape.as_list()
     rows = tf.reshape(padded, [-1, features])
     real = tf.reshape(tf.sequence_mask(seq_lens, time), [-1])
-    # v1.where picks rows on every version, and refuses lengths for another batch size.
-    return tf.reshape(v1.where(real, rows, tf.zeros_like(rows)), [-1, time, features])
+    # Unlike a product with a mask, this stops NaN, and refuses lengths for another batch size.
+    return tf.reshape(where(real, rows, tf.zeros_like(rows)), [-1, time, features])
 
 
 def drop_padding(padded: Tensor, seq_lens: Tensor) -> Tensor:
     """The real steps of `[batch, time, features]` as `[steps, features]`, in order."""
     real = tf.sequence_mask(seq_lens, padded.shape.as_list()[1])
-    return tf.gather_nd(padded, v1.where(real))
+    return tf.gather_nd(padded, where(real))
