@@ -1,5 +1,6 @@
-"""Steps per second against Stable-Baselines3, at its default settings, on one thread each.
+"""Steps per second against Stable-Baselines3, on one thread each.
 
+The settings are its defaults, but for the sizes in `TD3_SIZES`.
 `--sb3-python` is a Python with stable-baselines3 and sb3-contrib. The two take turns.
 """
 
@@ -8,7 +9,7 @@ import json
 import statistics
 import sys
 import time
-from typing import Any, Callable, Tuple
+from typing import Any, Callable
 
 #: For each case: the environment, the steps to warm up, and the steps that are timed.
 CASES = {
@@ -16,7 +17,11 @@ CASES = {
     "ppo-continuous": ("Pendulum-v1", 2048, 4096),
     "ppo-lstm": ("CartPole-v1", 128, 512),
     "td3": ("Pendulum-v1", 120, 300),
+    "td3-256": ("Pendulum-v1", 120, 600),
+    "td3-64": ("Pendulum-v1", 120, 1000),
 }
+#: TD3's hidden layers and batch size: Stable-Baselines3's defaults, ours, and the examples'.
+TD3_SIZES = {"td3": ([400, 300], 256), "td3-256": ([256, 256], 128), "td3-64": ([64, 64], 128)}
 
 
 def ours(case: str, env: str) -> Callable[[int], Any]:
@@ -26,10 +31,9 @@ def ours(case: str, env: str) -> Callable[[int], Any]:
         num_envs=1, rollout_steps=2048, minibatch_size=64, gamma=0.99, gae_lambda=0.95
     )
     ppo = ppo.replace(learning_rate=3e-4, critic_learning_rate=3e-4, initial_std=1.0)
-    if case == "td3":
-        config = th.TD3Config(
-            hidden_sizes=(400, 300), batch_size=256, warmup_steps=100, gamma=0.99, tau=0.005
-        )
+    if case in TD3_SIZES:
+        layers, batch = TD3_SIZES[case]
+        config = th.TD3Config(layers, batch_size=batch, warmup_steps=100, gamma=0.99, tau=0.005)
         return th.TD3(env, config).learn
     if case == "ppo-lstm":
         ppo = ppo.replace(rollout_steps=128, minibatch_size=128, lstm_size=256)
@@ -42,11 +46,13 @@ def theirs(case: str, env: str) -> Callable[[int], Any]:
     from stable_baselines3 import PPO, TD3
 
     torch.set_num_threads(1)
-    algorithm: Tuple[Any, str] = {
-        "td3": (TD3, "MlpPolicy"),
-        "ppo-lstm": (RecurrentPPO, "MlpLstmPolicy"),
-    }.get(case, (PPO, "MlpPolicy"))
-    model = algorithm[0](algorithm[1], env, seed=0, device="cpu")
+    algorithm, policy, sizes = PPO, "MlpPolicy", {}
+    if case == "ppo-lstm":
+        algorithm, policy = RecurrentPPO, "MlpLstmPolicy"
+    elif case in TD3_SIZES:
+        layers, batch = TD3_SIZES[case]
+        algorithm, sizes = TD3, {"batch_size": batch, "policy_kwargs": {"net_arch": layers}}
+    model = algorithm(policy, env, seed=0, device="cpu", **sizes)
     return lambda steps: model.learn(steps, reset_num_timesteps=False)
 
 

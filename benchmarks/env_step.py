@@ -11,6 +11,7 @@ import numpy as np
 
 import deepmimic
 from benchmarks.common import interleaved, pybullet_env
+from deepmimic import recipe
 from deepmimic.sim.bullet import MOTORS, per_motor, pybullet
 from deepmimic.sim.simulator import PD_ARGUMENTS
 from tfharness.quiet import silenced
@@ -80,7 +81,7 @@ class Walk:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--characters", type=int, default=32)
+    parser.add_argument("--characters", type=int, default=recipe.PPO.num_envs)
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
     with silenced():

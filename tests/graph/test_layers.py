@@ -102,17 +102,32 @@ def lstm(scope):
             "step": cell(scope.placeholder("row", [None, 3]), state),
             "keras": keras(x, initial_state=tf.split(state, 2, axis=1)),
         }
+        tensors["gradients"] = [
+            tf.gradients(tf.reduce_sum(tf.sin(y)), [x, state, *variables])
+            for y, variables in ((outputs, cell.variables), (tensors["keras"], keras.weights))
+        ]
     scope.initialize()
     return tensors
 
 
-def test_the_cell_equals_kerass(scope, lstm):
+def copy_to_keras(scope):
     ours = scope.get_weights()
     scope.set_weights(
         {f"lstm/{part}": ours[f"ours/{part}"] for part in ("kernel", "recurrent_kernel", "bias")}
     )
+
+
+def test_the_cell_equals_kerass(scope, lstm):
+    copy_to_keras(scope)
     feed = {"x": RNG.randn(5, 6, 3), "state": RNG.randn(5, 8), "seq_lens": [6] * 5}
     np.testing.assert_allclose(*scope.run([lstm["outputs"], lstm["keras"]], feed), atol=1e-6)
+
+
+def test_gradients_equal_kerass(scope, lstm):
+    copy_to_keras(scope)
+    feed = {"x": RNG.randn(5, 6, 3), "state": RNG.randn(5, 8), "seq_lens": [6] * 5}
+    for ours, theirs in zip(*scope.run(lstm["gradients"], feed)):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def test_step_by_step_equals_unrolled_whatever_the_padding_holds(scope, lstm):

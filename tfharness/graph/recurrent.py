@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tfharness.errors import ConfigError, check_integer
@@ -31,19 +33,14 @@ class LSTMCell(Module):
     def __call__(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """The output and the next state."""
         with self.scope.build():
-            h, c = self.advance(self.project(inputs), *tf.split(state, 2, axis=1))
+            h, c = tf.split(state, 2, axis=1)
+            h, c = _advance(self.project(inputs) + tf.matmul(h, self.recurrent_kernel), c)
             return h, tf.concat([h, c], axis=1)
 
     def project(self, inputs: Tensor) -> Tensor:
         """The half of a step that needs no state, so that all steps can share one product."""
         self._check_input(inputs, self.input_size)
         return tf.nn.bias_add(project(inputs, self.kernel), self.bias)
-
-    def advance(self, projected: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-        gates = projected + tf.matmul(h, self.recurrent_kernel)
-        write, keep, candidate, read = tf.split(gates, 4, axis=1)
-        c = tf.sigmoid(keep) * c + tf.sigmoid(write) * tf.tanh(candidate)
-        return tf.sigmoid(read) * tf.tanh(c), c
 
 
 def seq_lens_placeholder(scope: GraphScope, max_seq_len: int, name: str = "seq_lens") -> Tensor:
@@ -67,15 +64,50 @@ def unroll(
             "fixed time. Pad the sequences to one length and feed their seq_lens."
         )
     with cell.scope.build():
-        h, c = tf.split(state, 2, axis=1)
-        outputs, states = [], [state]
-        for projected in tf.unstack(cell.project(zero_padding(inputs, seq_lens)), axis=1):
-            h, c = cell.advance(projected, h, c)
-            outputs.append(h)
-            states.append(tf.concat([h, c], axis=1))
+        projected = cell.project(zero_padding(inputs, seq_lens))
+        hs, cs = _recur(projected, state, tf.convert_to_tensor(cell.recurrent_kernel))
         last = tf.stack([tf.range(tf.shape(inputs)[0]), seq_lens], axis=1)
-        final = tf.gather_nd(tf.stack(states, axis=1), last)
-        return zero_padding(tf.stack(outputs, axis=1), seq_lens), final
+        final = tf.concat([tf.gather_nd(hs, last), tf.gather_nd(cs, last)], axis=1)
+        return zero_padding(hs[:, 1:], seq_lens), final
+
+
+def _advance(gates: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+    write, keep, candidate, read = tf.split(gates, 4, axis=1)
+    c = tf.sigmoid(keep) * c + tf.sigmoid(write) * tf.tanh(candidate)
+    return tf.sigmoid(read) * tf.tanh(c), c
+
+
+@tf.custom_gradient
+def _recur(projected: Tensor, state: Tensor, kernel: Tensor) -> Any:
+    """Every h and every c, `[batch, time + 1, units]`, with the first state's in front.
+
+    TensorFlow's own gradient would transpose the kernel, and make a gradient for it, at each
+    step. Doing both once makes an update twice as fast.
+    """
+    states, gates = [tf.split(state, 2, axis=1)], []
+    for step in tf.unstack(projected, axis=1):
+        h, c = states[-1]
+        gates.append(step + tf.matmul(h, kernel))
+        states.append(_advance(gates[-1], c))
+    hs, cs = (tf.stack(part, axis=1) for part in zip(*states))
+
+    def gradient(*upstream: Tensor) -> tuple[Tensor, ...]:
+        # Without `ensure_shape`, the graph optimizer would transpose in each product again.
+        transposed = tf.ensure_shape(tf.transpose(kernel), [None, None])
+        *earlier, (of_h, of_c) = zip(*(tf.unstack(part, len(states), axis=1) for part in upstream))
+        of_gates = []
+        for t in reversed(range(len(gates))):
+            inputs = [gates[t], states[t][1]]
+            of_gate, of_c = tf.gradients(
+                list(states[t + 1]), inputs, [of_h, of_c], stop_gradients=inputs
+            )
+            of_h, of_c = earlier[t][0] + tf.matmul(of_gate, transposed), earlier[t][1] + of_c
+            of_gates.append(of_gate)
+        of_projected = tf.stack(of_gates[::-1], axis=1)
+        rows = [tf.reshape(x, [-1, x.shape.as_list()[-1]]) for x in (hs[:, :-1], of_projected)]
+        return of_projected, tf.concat([of_h, of_c], axis=1), tf.matmul(*rows, transpose_a=True)
+
+    return (hs, cs), gradient
 
 
 def zero_padding(padded: Tensor, seq_lens: Tensor) -> Tensor:
