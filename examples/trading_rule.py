@@ -1,5 +1,8 @@
 """A hand-written policy with a short memory, run by workers. TensorFlow is never imported."""
 
+import contextlib
+import io
+
 import numpy as np
 
 import tfharness as th
@@ -7,7 +10,8 @@ import tfharness as th
 try:
     from gymnasium import spaces
 except ImportError:
-    from gym import spaces
+    with contextlib.redirect_stderr(io.StringIO()):  # gym announces that it is unmaintained
+        from gym import spaces
 
 
 class Market:

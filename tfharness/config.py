@@ -93,6 +93,8 @@ class PolicyConfig(Config):
 
 @dataclasses.dataclass(frozen=True)
 class StochasticPolicyConfig(PolicyConfig):
+    #: A feature that barely moved at first, such as CartPole's position, mustn't be blown up later.
+    obs_min_std: float = _setting(0.25, check_positive)
     #: The units of an LSTM after the hidden layers; 0 for none.
     lstm_size: int = _setting(0, _integer(0, 4096))
     use_prev_action: bool = _setting(False, _flag)
@@ -112,11 +114,11 @@ class PPOConfig(StochasticPolicyConfig):
     minibatch_size: int = _setting(128, _integer(1))
     #: The longest run of steps that an LSTM's gradient flows through.
     max_seq_len: int = _setting(16, _integer(1, MAX_SEQ_LEN))
-    gamma: float = _setting(0.98, _fraction)
-    gae_lambda: float = _setting(0.9, _fraction)
+    gamma: float = _setting(0.99, _fraction)
+    gae_lambda: float = _setting(0.95, _fraction)
     clip_ratio: Scheduled = _setting(0.2, _scheduled(check_positive))
     entropy_coef: Scheduled = _setting(0.0, _scheduled(check_number, 0))
-    learning_rate: Scheduled = _setting(5e-4, _scheduled(check_number, 0))
+    learning_rate: Scheduled = _setting(3e-4, _scheduled(check_number, 0))
     critic_learning_rate: Scheduled = _setting(1e-3, _scheduled(check_number, 0))
     #: If set, the actor's rate is steered so that an iteration moves the policy this far.
     target_kl: Scheduled | None = _setting(None, _optional(_scheduled(check_positive)))

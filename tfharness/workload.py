@@ -42,6 +42,7 @@ def record_workload() -> Recording:
     ppo = PPOConfig(
         hidden_sizes=(32, 32), num_envs=2, rollout_steps=64, epochs=2, minibatch_size=64
     )
+    ppo = ppo.replace(gamma=0.98, gae_lambda=0.9, learning_rate=5e-4)
     # tanh, since a ReLU turns a difference in the last bit into a different gradient.
     td3 = TD3Config(
         hidden_sizes=(32, 32),

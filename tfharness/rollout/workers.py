@@ -12,6 +12,7 @@ import cloudpickle
 
 from tfharness import errors
 from tfharness.errors import ConfigError, HarnessError, WorkerError, check_integer
+from tfharness.quiet import silenced
 
 MAX_WORKERS = 1024
 Arguments = Tuple[Sequence[Any], Mapping[str, Any]]
@@ -43,7 +44,9 @@ class Host:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", errors.HarnessWarning)
                 if self._object is None:
-                    self._object = cloudpickle.loads(self._pickled_maker)()
+                    with silenced():  # what its imports print, the parent has printed already
+                        make = cloudpickle.loads(self._pickled_maker)
+                    self._object = make()
                 value = _perform(self._object, request)
             return Reply(value, [str(warning.message) for warning in caught])
         except (Exception, SystemExit) as error:
