@@ -9,7 +9,7 @@ import types
 
 from benchmarks.common import open_pybullet_envs
 
-ITERATIONS = 2
+ITERATIONS = 1  # of 4,096 samples
 
 
 class OneRank:
