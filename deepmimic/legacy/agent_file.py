@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 from deepmimic.files import MEGABYTE, read_json_object
@@ -23,13 +24,13 @@ _SETTINGS = {
 def read_agent_file(path: PathLike, num_envs: int) -> dict[str, Any]:
     """The settings that carry over. Step sizes don't: they are for SGD, and we use Adam."""
     content = read_json_object(path, MEGABYTE)
-    kind = str(content.pop("agenttype", "PPO"))
+    kind = str(content.pop("agenttype", "PPO")).strip()
     if kind.upper() != "PPO":
         raise FileError(f"{path}: AgentType is {kind[:40]!r}, but only PPO is supported.")
     settings: dict[str, Any] = {}
     for key in ("ActorNet", "CriticNet"):
         if key.lower() in content:
-            name = str(content.pop(key.lower()))
+            name = str(content.pop(key.lower())).strip()
             if name.lower() not in NETWORKS:
                 raise FileError(
                     f"{path}: {key} is the unknown network {name[:60]!r}. Known: "
@@ -52,5 +53,8 @@ def read_agent_file(path: PathLike, num_envs: int) -> dict[str, Any]:
 
 
 def _whole(value: Any) -> Any:
-    """JSON doesn't tell 1e6 from 1000000."""
+    """A number, even one in quotes. JSON doesn't tell 1e6 from 1000000."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            value = float(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -51,6 +51,10 @@ class DeepMimicVectorEnv(VectorEnv):
         self.single_action_space = box(
             np.float32(interface.action_low), np.float32(interface.action_high)
         )
+        self.observation_space, self.action_space = (
+            box(*(np.tile(bound, (num_envs, 1)) for bound in (space.low, space.high)))
+            for space in (self.single_observation_space, self.single_action_space)
+        )
         self._actions = Space.of(self.single_action_space)
         self._everyone = self._active = np.arange(num_envs)
         self._last: Any = None

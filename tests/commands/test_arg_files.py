@@ -16,7 +16,7 @@ from tests.support import ROOT, saved_variants
 pytestmark = pytest.mark.filterwarnings("ignore::tfharness.errors.HarnessWarning")
 BACKFLIP = "run_humanoid3d_backflip_args.txt"
 AGENT = """{"AgentType": "PPO", "ActorNet": "fc_2layers_1024units",
-"Discount": 0.9, "BatchSize": 4e3,}
+"Discount": "0.9", "BatchSize": 4e3,}
 """
 
 

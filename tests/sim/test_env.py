@@ -83,7 +83,7 @@ def test_a_character_does_the_same_alone_and_in_a_batch_that_resets_itself():
     with deepmimic.DeepMimicVectorEnv("walk", 3, retry_chance=0.5) as envs, opened(
         "walk", retry_chance=0.5
     ) as env:
-        envs.reset(seed=[5, 6, 7])
+        assert envs.observation_space.contains(envs.reset(seed=[5, 6, 7])[0])
         env.reset(seed=6)
         ends = 0
         for actions in ACTIONS:
