@@ -1,6 +1,7 @@
 """What the benchmarks share: interleaved timing, and a way into pybullet's own DeepMimic."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -27,9 +28,11 @@ def interleaved(
 
 def ask_child(python: str, *words: object) -> Any:
     """The JSON on the last line that another Python prints."""
-    child = subprocess.run([python, *map(str, words)], capture_output=True, text=True, check=False)
+    # Importing TF 2 sets this, and it would make a child's TF 1 behave like TF 2.
+    env = {name: value for name, value in os.environ.items() if name != "TF2_BEHAVIOR"}
+    child = subprocess.run([python, *map(str, words)], capture_output=True, text=True, env=env)
     if child.returncode:
-        sys.exit(child.stderr[-2000:])
+        sys.exit(f"{child.stderr[-2000:]}\n{words} ended with status {child.returncode}.")
     return json.loads(child.stdout.splitlines()[-1])
 
 
