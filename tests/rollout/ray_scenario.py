@@ -28,11 +28,11 @@ def main(log):
     ray_worker.SNAPSHOT_EVERY = 20
     small = {"object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}
     cluster = Cluster(
-        initialize_head=True, head_node_args={"num_cpus": 2, "include_dashboard": False, **small}
+        initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False, **small}
     )
     # Connect while the head is alone, or Ray may attach us to the node that will be killed.
     th.WorkerPool(toys.Drift, toys.Centre, ray=cluster.address).close()
-    node = cluster.add_node(num_cpus=2, **small)
+    node = cluster.add_node(num_cpus=1, **small)  # so each node has one of the two workers
     try:
         with th.PPO(toys.Nested, MEMORY) as agent:
             expected = agent.learn(192).get_weights()
@@ -42,6 +42,7 @@ def main(log):
             warnings.simplefilter("always")
             agent.learn(96)
             cluster.remove_node(node, allow_graceful=False)
+            cluster.add_node(num_cpus=1, **small)
             assert_identical(agent.learn(96).get_weights(), expected)
         assert sum("actor was lost" in str(warning.message) for warning in caught) == 1
 
