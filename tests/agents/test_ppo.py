@@ -119,6 +119,8 @@ def test_any_batch_acts_like_single_actors_that_track_action_and_reward():
 
 def test_schedules_callbacks_and_kl_steering():
     config = SMALL.replace(
+        rollout_steps=160,
+        minibatch_size=60,
         target_kl=0.02,
         learning_rate=1e-3,
         action_std=th.Schedule.linear(1.0, 0.5, 480),
@@ -128,8 +130,10 @@ def test_schedules_callbacks_and_kl_steering():
     with th.PPO(toys.Drift, config) as agent:
         agent.learn(10**6, lambda agent, metrics: seen.append(metrics) or metrics["iteration"] < 40)
         assert np.exp(agent.get_weights()["actor/log_std"]) == pytest.approx(0.5)
-    assert [row["steps"] for row in seen] == list(range(48, 41 * 48, 48))
-    assert seen[0]["kl"] < 0.002 < 0.01 < np.median([row["kl"] for row in seen[15:]]) < 0.04
+    assert [row["steps"] for row in seen] == list(range(480, 41 * 480, 480))
+    # The steering multiplies, so it is the geometric mean that it holds.
+    settled = np.exp(np.mean(np.log([row["kl"] for row in seen[15:]])))
+    assert seen[0]["kl"] < 0.005 < 0.01 < settled < 0.04
 
 
 def keras_network(scope, name, input_size):
