@@ -1,49 +1,62 @@
-"""`deepmimic train walk` on one core and on two, against the Bullet floor and pybullet's trainer.
+"""Training the walk on one core and on two, against the Bullet floor and pybullet's trainer.
 
 `--tf1-python` is a Python of the tf1 stack, which pybullet's trainer needs. Linux only.
 """
 
 import argparse
+import functools
 import os
-import statistics
-import sys
-import tempfile
+from typing import Any, Callable
 
+import deepmimic
+import tfharness as th
 from benchmarks.common import ask_child, interleaved
 from benchmarks.env_step import STEPS, Walk
 from deepmimic import recipe
-from tfharness.metrics import read_metrics
 
 
-def ours(cores: int, steps: int) -> float:
-    with tempfile.TemporaryDirectory() as out:
-        words = "-m", "deepmimic", "train", "walk", "--out", out, "--steps", steps, "--json"
-        ask_child(sys.executable, *words, "--workers", cores if cores > 1 else 0)
-        return statistics.median(row["steps_per_second"] for row in read_metrics(out))
+def walker(workers: int) -> Any:
+    """The agent of `deepmimic train walk`."""
+    skill = deepmimic.load_skill("walk")
+    config, rules = recipe.settings_for(skill, False, {})
+    envs = th.Batched(functools.partial(deepmimic.DeepMimicVectorEnv, skill, **rules))
+    return th.PPO(envs, config, workers=workers)
+
+
+def on_cores(cores: Any, call: Callable[[], Any]) -> Callable[[], Any]:
+    def pinned() -> Any:
+        os.sched_setaffinity(0, cores)
+        return call()
+
+    return pinned
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tf1-python")
-    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
-    cores, characters = sorted(os.sched_getaffinity(0)), recipe.PPO.num_envs
+    two, characters = sorted(os.sched_getaffinity(0))[:2], recipe.PPO.num_envs
+    os.sched_setaffinity(0, two)  # which the workers inherit
 
-    os.sched_setaffinity(0, cores[:1])
-    walk = Walk(characters)
-    floor = characters * STEPS / interleaved({"": walk.floor()}, 5, walk.rewind)[""]
-    rates = {"the floor": (floor, 1), "ours, one core": (ours(1, args.steps), 1)}
+    walk, iteration = Walk(characters), characters * recipe.PPO.rollout_steps
+    with walker(0) as alone, walker(2) as pair:
+        calls = {
+            "the floor": on_cores(two[:1], walk.floor()),
+            "ours, one core": on_cores(two[:1], alone.train),
+            "ours, two cores": on_cores(two, pair.train),
+        }
+        seconds = interleaved(calls, args.rounds, walk.rewind)
+    floor = characters * STEPS / seconds.pop("the floor")
+    rates = {name: iteration / time for name, time in seconds.items()}
     if args.tf1_python:
-        rates["pybullet's trainer"] = (
-            ask_child(args.tf1_python, "-m", "benchmarks.pybullet_trainer"),
-            1,
+        os.sched_setaffinity(0, two[:1])
+        rates["pybullet's trainer"] = ask_child(
+            args.tf1_python, "-m", "benchmarks.pybullet_trainer"
         )
-    os.sched_setaffinity(0, cores[:2])
-    rates["ours, two cores"] = ours(2, args.steps), 2
-    for name, (rate, used) in rates.items():
-        print(
-            f"{name:20} {rate:6.0f} steps/s {floor * used / rate:5.2f} times the floor of its cores"
-        )
+    for name, rate in rates.items():
+        ratio = floor * (2 if name == "ours, two cores" else 1) / rate
+        print(f"{name:20} {rate:6.0f} steps/s {ratio:5.2f} times the floor of its cores")
 
 
 if __name__ == "__main__":

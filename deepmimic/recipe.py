@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 from deepmimic.motion import skeleton
+from deepmimic.rehearsal import config as rehearsal
+from deepmimic.rehearsal.config import RehearsalConfig
 from deepmimic.sim.interfaces import NativeInterface
 from deepmimic.sim.rules import Rules
 from deepmimic.skills.catalogue import CATALOGUE, Skill
@@ -59,8 +61,40 @@ def settings_for(
     skill: Skill, fine_tuning: bool, changes: Mapping[str, Any]
 ) -> tuple[PPOConfig, dict[str, Any]]:
     """The defaults, then the catalogue's settings for the skill, then the user's `changes`."""
-    own = CATALOGUE[skill.name].get("settings", {}) if skill.stock else {}
-    settings = {**RULES, **(FINE_TUNING if fine_tuning else {}), **own, **changes}
+    settings = {
+        **RULES,
+        **_with_rehearsal(rehearsal_for(skill, changes).rehearsal_steps),
+        **(FINE_TUNING if fine_tuning else {}),
+        **_chosen(skill, changes),
+    }
+    for name in rehearsal.NAMES:
+        settings.pop(name, None)
     rules = {name: settings.pop(name) for name in RULE_NAMES}
     Rules(**rules)
     return PPO.replace(**settings), rules
+
+
+def rehearsal_for(skill: Skill, changes: Mapping[str, Any]) -> RehearsalConfig:
+    chosen = _chosen(skill, changes)
+    return RehearsalConfig(**{name: chosen[name] for name in rehearsal.NAMES if name in chosen})
+
+
+def _chosen(skill: Skill, changes: Mapping[str, Any]) -> dict[str, Any]:
+    return {**(CATALOGUE[skill.name].get("settings", {}) if skill.stock else {}), **changes}
+
+
+def _with_rehearsal(steps: int) -> dict[str, Any]:
+    """The model must see every joint move, and mistakes too. Then PPO must tread lightly."""
+    if not steps:
+        return {}
+    return {
+        "num_envs": 20,
+        "min_reward": 0.3,
+        "max_root_angle": 1.2,
+        "max_height_error": 0.4,
+        "normalizer_steps": 4000,
+        "std_factors": None,
+        "action_std": Schedule([(0.6 * steps, 0.1), (steps, 0.07), (steps + 500_000, 0.05)]),
+        "learning_rate": 1e-5,
+        "target_kl": Schedule([(steps, 0.02), (steps + 500_000, 0.005)]),
+    }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Mapping
 
 from deepmimic import policies, recipe
 from deepmimic.evaluation import evaluate
+from deepmimic.rehearsal.config import RehearsalConfig
 from deepmimic.sim.env import DeepMimicVectorEnv
 from deepmimic.sim.interfaces import NativeInterface
 from deepmimic.sim.rules import Rules
@@ -22,6 +23,8 @@ from tfharness.runs import Run, check_limits, check_unchanged
 
 if TYPE_CHECKING:
     from tfharness.agents.ppo import PPO
+
+_NO_REHEARSAL = {"rehearsal_steps": 0}
 
 
 def train(
@@ -41,8 +44,8 @@ def train(
 ) -> dict[str, Any]:
     """`deepmimic train` as a function, which returns what --json prints.
 
-    `settings` are fields of `PPOConfig`, or those of `Rules` that end a training episode. A
-    resumed run brings its own skill, so `skill` may then be None.
+    `settings` are fields of `PPOConfig` or `RehearsalConfig`, or those of `Rules` that end a
+    training episode. A resumed run brings its own skill, so `skill` may then be None.
     """
     check_limits(steps, minutes, eval_every)
     workers = usable_cores() if workers is None else workers
@@ -84,6 +87,7 @@ def _new(
     options: Mapping[str, Any],
 ) -> PPO:
     from deepmimic import warm_start
+    from deepmimic.rehearsal.tutor import Rehearsal
     from tfharness.agents.ppo import PPO
 
     with contextlib.ExitStack() as stack:
@@ -92,14 +96,19 @@ def _new(
             teacher = stack.enter_context(policies.open_policy(origin))
             settings = {**warm_start.inherited_settings(teacher), **settings}
         config, rules = recipe.settings_for(skill, init_from is not None, settings)
+        rehearsal = recipe.rehearsal_for(skill, settings)
+        tutor = Rehearsal(skill.clip, rehearsal, options["seed"], config.warmup_steps)
         with contextlib.ExitStack() as on_failure:
-            agent = on_failure.enter_context(PPO(_environments(skill, rules), config, **options))
+            agent = on_failure.enter_context(
+                PPO(_environments(skill, rules), config, tutor=tutor, **options)
+            )
             agent.metadata["deepmimic"] = {
                 "interface": NativeInterface.name,
                 "version": NativeInterface.version,
                 "substeps": Rules.substeps,
                 "skill": skill.get_state(),
                 "rules": rules,
+                "rehearsal": dataclasses.asdict(rehearsal),
             }
             if init_from is not None:
                 warm_start.start_from(agent, teacher, origin)
@@ -114,6 +123,8 @@ def _resumed(
     seed: int | None,
     placement: Mapping[str, Any],
 ) -> PPO:
+    from deepmimic.rehearsal.tutor import Rehearsal
+    from tfharness.agents.base import agent_section
     from tfharness.agents.ppo import PPO
 
     content = checkpoint.read(run.latest)
@@ -124,18 +135,20 @@ def _resumed(
             Skill.from_state(metadata["deepmimic"]["skill"]),
             metadata["deepmimic"]["rules"],
         )
+        rehearsal = RehearsalConfig(**metadata["deepmimic"].get("rehearsal", _NO_REHEARSAL))
+        saved = agent_section(content, run.latest)
+        tutor = Rehearsal(skill.clip, rehearsal, saved["seed"], saved["config"]["warmup_steps"])
     if asked is not None and not asked.clip.resembles(skill.clip):
         raise CheckpointError(
             f"{run.folder} trains {skill.name}, which isn't this clip ({asked.name}). Use another "
             "--out."
         )
-    for name in recipe.RULE_NAMES:
-        if settings.pop(name, rules[name]) != rules[name]:
+    for name, value in {**rules, **vars(rehearsal)}.items():
+        if settings.pop(name, value) != value:
             raise ConfigError(
-                f"This run's {name} is {rules[name]}, and resuming can't change it. Start a new "
-                "run."
+                f"This run's {name} is {value}, and resuming can't change it. Start a new run."
             )
-    agent = PPO.restore(content, run.latest, _environments(skill, rules), **placement)
+    agent = PPO.restore(content, run.latest, _environments(skill, rules), tutor=tutor, **placement)
     with contextlib.ExitStack() as on_failure:
         on_failure.enter_context(agent)
         check_unchanged(agent, settings, seed=seed)

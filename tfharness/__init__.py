@@ -31,6 +31,7 @@ _EXPORTS = {
     "policies.export": "export_policy",
     "config": "DDPGConfig PPOConfig TD3Config",
     "agents.ppo": "PPO",
+    "agents.tutor": "Tutor",
     "agents.td3": "DDPG TD3",
     "agents.loading": "load_agent",
     "recording": "Recording",

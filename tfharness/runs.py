@@ -101,6 +101,7 @@ class Run:
                         saved, unsaved = time.monotonic(), False
                     trained = time.monotonic() - started
                     row.update(self._judge(agent, evaluate) if due else {})
+                    row["episodes"] = agent.episodes  # an evaluation may count its own
                     metrics.append_metrics(self._log, row)
                     events.write(agent.steps, row)
                     progress.update(row, self._score)

@@ -21,9 +21,15 @@ from tfharness.errors import ConfigError
 # Of each link's three axes, those that a motor drives: 28 in all.
 _DRIVEN = np.zeros((skeleton.LINKS, 3), bool)
 _DRIVEN[skeleton.BALLS] = _DRIVEN[skeleton.HINGES, 2] = True
-_MOVING = _DRIVEN.copy()
-_MOVING[0] = True
+#: Those and the root's three.
+MOVING = _DRIVEN.copy()
+MOVING[0] = True
 _HINGE_MOTORS = np.isin(skeleton.MOTORS, skeleton.HINGES)
+
+
+def _slices(**widths: int) -> dict[str, slice]:
+    stops = np.cumsum(list(widths.values())).tolist()
+    return {name: slice(stop - widths[name], stop) for name, stop in zip(widths, stops)}
 
 
 class Interface(abc.ABC):
@@ -88,6 +94,26 @@ class NativeInterface(Interface):
     action_low, action_high = np.full(28, -np.pi), np.full(28, np.pi)
     #: The link that each action moves.
     action_links = np.nonzero(_DRIVEN)[0]
+    #: Where each part of the observation is.
+    parts = _slices(
+        sines=8,
+        cosines=8,
+        pose_error=31,
+        spins=31,
+        reference_pose=28,
+        up=3,
+        com_error=3,
+        com_velocity=3,
+        com_velocity_error=3,
+        momentum_error=3,
+        tilt_errors=9,
+        ends=12,
+        ends_error=12,
+        end_velocities=12,
+        root_height=1,
+        end_heights=4,
+        contacts=4,
+    )
 
     _harmonics = np.arange(1, 9)
     _balance_links = np.r_[skeleton.INDEX["chest"], skeleton.FEET]
@@ -96,9 +122,7 @@ class NativeInterface(Interface):
 
     def observe(self, actual: Body, reference: Body, times: np.ndarray) -> np.ndarray:
         ours, theirs = actual.links, reference.links
-        # Half a turn, so that the end of a clip that doesn't loop differs from its start.
-        turn = 2 * np.pi if self.clip.loop else np.pi
-        angles = turn * self.clip.phase(times)[:, None] * self._harmonics
+        angles = self._turn * self.clip.phase(times)[:, None] * self._harmonics
         com, com_velocity, momentum, ends = _balance(ours)
         goal_com, goal_velocity, goal_momentum, goal_ends = _balance(theirs)
         tilts = quat.multiply(
@@ -126,14 +150,20 @@ class NativeInterface(Interface):
         return _side_by_side(
             np.sin(angles),
             np.cos(angles),
-            errors[:, _MOVING],
-            spins[:, _MOVING],
+            errors[:, MOVING],
+            spins[:, MOVING],
             quat.to_rotation_vector(reference.pose.rotations)[:, _DRIVEN],
             quat.rotate(unturn, np.concatenate(vectors, axis=1)),
             actual.pose.root_position[:, 1],
             heights,
             np.clip(1 - heights / 0.03, 0, 1),  # 1 on the floor, and 0 from 3 cm above it
         )
+
+    def phase_of(self, obs: np.ndarray) -> np.ndarray:
+        """The phase at which each observation was made."""
+        sine, cosine = (obs[:, self.parts[name].start] for name in ("sines", "cosines"))
+        angle = np.arctan2(sine, cosine, dtype=float)
+        return (angle % self._turn if self.clip.loop else np.abs(angle)) / self._turn
 
     def targets(self, actions: np.ndarray, times: np.ndarray) -> np.ndarray:
         return self._offset(self._following(times), actions)
@@ -144,6 +174,11 @@ class NativeInterface(Interface):
         offsets = quat.to_rotation_vector(quat.between(following, targets))
         offsets[:, _HINGE_MOTORS, 2] = (targets - following)[:, _HINGE_MOTORS, 2]
         return offsets[:, _DRIVEN[skeleton.MOTORS]]
+
+    @property
+    def _turn(self) -> float:
+        """Half a turn if the clip doesn't loop, so that its end differs from its start."""
+        return 2 * np.pi if self.clip.loop else np.pi
 
     def _following(self, times: np.ndarray) -> np.ndarray:
         """The targets that make a free joint follow the clip: they lead it by the motor's lag."""

@@ -17,8 +17,8 @@ WEIGHT_AND_SCALE = {
     "com": (0.1, 10.0),
 }
 _BY_JOINT = dict(root=1, chest=0.5, neck=0.3, hip=0.5, knee=0.3, ankle=0.2, shoulder=0.3, elbow=0.2)
-_JOINT_WEIGHTS = np.array([_BY_JOINT.get(name.split("_")[-1], 0.0) for name in skeleton.NAMES])
-_JOINT_WEIGHTS /= _JOINT_WEIGHTS.sum()
+JOINT_WEIGHTS = np.array([_BY_JOINT.get(name.split("_")[-1], 0.0) for name in skeleton.NAMES])
+JOINT_WEIGHTS /= JOINT_WEIGHTS.sum()
 _ROOT_AND_ENDS, _END_CENTRES = np.r_[0, skeleton.ENDS], skeleton.CENTRES[skeleton.ENDS]
 _HORIZONTAL = quat.X + quat.Z
 
@@ -30,8 +30,8 @@ def errors(actual: Body, reference: Body) -> dict[str, np.ndarray]:
     spins = _square(ours.spins - theirs.spins)
     drift = kinematics.mass_average(actual.links.velocities - reference.links.velocities)
     return {
-        "pose": quat.total(angles * _JOINT_WEIGHTS),
-        "velocity": quat.total(spins * _JOINT_WEIGHTS),
+        "pose": quat.total(angles * JOINT_WEIGHTS),
+        "velocity": quat.total(spins * JOINT_WEIGHTS),
         "ends": quat.total(_end_errors(actual, reference)),
         "root": _square(ours.root_position - theirs.root_position)
         + 0.1 * angles[..., 0]

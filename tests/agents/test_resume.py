@@ -22,6 +22,22 @@ class Counting(th.Exploration):
         return ctx.action + np.sin(self.calls)
 
 
+class Nudging(th.Tutor):
+    steps, lessons = 96, 0
+
+    def teach(self, policy, rollout, step):
+        self.lessons += 1
+        bias = policy.get_weights()["actor/head/bias"]
+        policy.set_weights({"actor/head/bias": bias + self.lessons})
+        return {"lessons": self.lessons}
+
+    def get_state(self):
+        return self.lessons if self.lessons < 2 else None
+
+    def set_state(self, state):
+        self.lessons = state
+
+
 def assert_resumes_exactly(agent, tmp_path, first, second, **options):
     with agent:
         agent.learn(first).save(tmp_path / "a")
@@ -39,6 +55,21 @@ def assert_resumes_exactly(agent, tmp_path, first, second, **options):
 @pytest.mark.parametrize("env", [toys.CARTPOLE, toys.PENDULUM, toys.OldDrift])
 def test_ppo_resumes_exactly(env, tmp_path):
     assert_resumes_exactly(th.PPO(env, SMALL, seed=4), tmp_path, 48, 96, env=env)
+
+
+def test_a_tutor_alone_trains_the_actor_at_first_and_resumes(tmp_path):
+    config = SMALL.replace(num_envs=3, rollout_steps=16)
+    with th.PPO(toys.PENDULUM, config, tutor=Nudging()) as agent:
+        rows = [agent.train(), agent.train()]
+        assert agent.get_weights()["actor/head/bias"].tolist() == [1 + 2]
+        rows.append(agent.train())
+    assert [(row.get("lessons"), "kl" in row) for row in rows] == [(1, 0), (2, 0), (None, 1)]
+    agent = th.PPO(toys.PENDULUM, config, tutor=Nudging())
+    assert_resumes_exactly(agent, tmp_path, 48, 96, env=toys.PENDULUM, tutor=Nudging())
+    with pytest.warns(th.HarnessWarning, match="tutor"):
+        th.PPO.load(tmp_path / "a", toys.PENDULUM).close()
+    with pytest.raises(th.ConfigError, match="Tutor"):
+        th.PPO(toys.PENDULUM, tutor=Nudging)
 
 
 def test_ppo_resumes_exactly_in_a_new_process_with_other_workers(tmp_path):

@@ -1,15 +1,22 @@
 """`deepmimic train`."""
 
+import shlex
+
 import numpy as np
 import pytest
 
 import deepmimic
 from deepmimic import recipe, training, warm_start
 from tests.motion.rigs import rig_text
-from tests.support import assert_identical
-from tfharness import checkpoint
+from tests.support import ROOT, assert_identical, python
+from tfharness import checkpoint, metrics
 
 TINY = ["--set", "num_envs=4", "--set", "rollout_steps=20", "--json"]
+REHEARSAL = [
+    word
+    for setting in ("steps=240", "horizon=3", "units=8")
+    for word in ("--set", f"rehearsal_{setting}")
+]
 OBS = np.random.RandomState(0).randn(3, 175)
 
 
@@ -41,6 +48,39 @@ def test_resuming_with_other_workers_changes_no_bit(command):
         True,
     )
     train(command, "run", "--out", "b", "--resume").refused("trains walk")
+
+
+@pytest.mark.smoke
+def test_a_rehearsal_resumes_exactly_and_then_ppo_takes_over(command):
+    memory = "--lstm", 4, "--set", "use_prev_action=true", "--set", "use_prev_reward=true"
+    train(command, "kick", "--out", "a", "--steps", 320, *REHEARSAL, *memory)
+    train(command, "kick", "--out", "b", "--steps", 160, *REHEARSAL, *memory, workers=2)
+    assert checkpoint.read("b/latest.tfh")["agent"]["tutor"] is not None
+    train(command, "--out", "b", "--resume", "--set", "rehearsal_steps=9").refused("is 240")
+    train(command, "--out", "b", "--steps", 320, "--resume")
+    whole, resumed = (checkpoint.read(f"{run}/latest.tfh") for run in "ab")
+    assert_identical(whole["weights"], resumed["weights"])
+    rows = metrics.read_metrics("b")
+    assert ["imagined_reward" in row for row in rows] == [True, True, True, False]
+    assert ("kl" in rows[-1], resumed["agent"]["tutor"]) == (True, None)
+    assert rows[-1]["episodes"] == resumed["agent"]["counters"]["episodes"]
+
+
+def test_a_shipped_policys_command_makes_it_again(command, tmp_path):
+    train(command, "run", "--out", "a", "--steps", 80, "--seed", 3, *REHEARSAL)
+    changes = "rehearsal_steps=0", "warmup_steps=0", "action_std=[[0,0.1],[80,0.2]]"
+    flags = [word for change in changes for word in ("--set", change)]
+    train(command, "run", "--out", "b", "--steps", 160, "--init-from", "a", *flags)
+    script, runs = ROOT / "scripts" / "ship-policy", (tmp_path / "a", tmp_path / "b")
+    assert "Name the run" in python(script, runs[1], "--out", tmp_path / "c.tfh").err
+    assert python(script, *runs, "--out", tmp_path / "c.tfh").status == 0
+    with deepmimic.load_policy("c.tfh") as shipped:
+        record = shipped.metadata["training"]
+        for line in record["command"].split(" && "):
+            command(*shlex.split(line), "--workers", 0)
+        with deepmimic.load_policy("stage2/latest.tfh") as again:
+            assert_identical(again.get_weights(), shipped.get_weights())
+    assert (record["steps"], record["curve"][-1]["steps"]) == (240, 240)
 
 
 def test_a_checkpoint_carries_its_bvh_clip(command, tmp_path):

@@ -10,8 +10,9 @@ import numpy as np
 from tfharness import nest
 from tfharness.agents.base import Agent, Env
 from tfharness.agents.ppo_graph import ActorGraph, CriticGraph
+from tfharness.agents.tutor import Tutor
 from tfharness.config import PPOConfig
-from tfharness.errors import ConfigError
+from tfharness.errors import ConfigError, warn
 from tfharness.machine import require_memory
 from tfharness.policies.stochastic import StochasticPolicy
 from tfharness.policies.tower import Network
@@ -27,6 +28,7 @@ class PPO(Agent):
 
     `workers` processes step the environments, or as many actors on the Ray cluster at `ray`. The
     weights don't depend on either. `network` replaces the hidden layers of actor and critic.
+    A `tutor` trains the actor for its first steps.
     """
 
     algorithm, config_type, policy_type = "ppo", PPOConfig, StochasticPolicy
@@ -42,10 +44,19 @@ class PPO(Agent):
         workers: int = 0,
         ray: str | None = None,
         network: Network | None = None,
+        tutor: Tutor | None = None,
     ) -> None:
         if not isinstance(config, (PPOConfig, type(None))):
             raise ConfigError(f"PPO takes a PPOConfig, not a {type(config).__name__}.")
+        if not isinstance(tutor, (Tutor, type(None))):
+            raise ConfigError(f"tutor must be a tfharness.Tutor, not {tutor!r}.")
+        self.tutor = tutor
         super().__init__(env, config, seed, workers, ray, network)
+
+    def close(self) -> None:
+        if self.tutor is not None:
+            self.tutor.close()
+        super().close()
 
     def _build(self) -> None:
         config, policy = self.config, self.policy
@@ -143,9 +154,11 @@ class PPO(Agent):
             critic = side.submit(_descend, self.critic_graph.update, critic_data, epochs, rate)
             if self.workers < 2:
                 critic.result()
-            actor = (
-                self._update_actor(actor_data, epochs, step) if step >= config.warmup_steps else {}
-            )
+            actor: Mapping[str, float] = {}
+            if self.tutor is not None and step < self.tutor.steps:
+                actor = self.tutor.teach(self.policy, rollout, step)
+            elif step >= config.warmup_steps:
+                actor = self._update_actor(actor_data, epochs, step)
         return {
             "mean_reward": rollout["reward"].mean(),
             **actor,
@@ -210,11 +223,18 @@ class PPO(Agent):
             "state": self._state,
             "critic_state": self._critic_state,
             "rate_factor": self._rate_factor,
+            "tutor": None if self.tutor is None else self.tutor.get_state(),
         }
 
     def _set_state(self, state: Mapping[str, Any]) -> None:
         self._state[...], self._critic_state[...] = state["state"], state["critic_state"]
         self._rate_factor = state["rate_factor"]
+        if state.get("tutor") is None:
+            return
+        if self.tutor is None:
+            warn("This run was still with its tutor. Pass tutor=..., or else PPO takes over now.")
+        else:
+            self.tutor.set_state(state["tutor"])
 
     def _forget_episodes(self, ended: np.ndarray) -> None:
         self._state[ended], self._critic_state[ended] = 0, 0
