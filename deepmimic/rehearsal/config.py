@@ -24,6 +24,8 @@ class RehearsalConfig:
     #: violent actions that work only in the model.
     rehearsal_action_cost: float = 0.01
     rehearsal_jerk_cost: float = 0.04
+    #: The cost of risking the episode: a knee may touch the floor with little error elsewhere.
+    rehearsal_fall_cost: float = 0.5
 
     def __post_init__(self) -> None:
         check_integer("rehearsal_steps", self.rehearsal_steps)
@@ -32,6 +34,7 @@ class RehearsalConfig:
         check_integer("rehearsal_units", self.rehearsal_units, 1, MAX_LAYER_SIZE)
         check_number("rehearsal_action_cost", self.rehearsal_action_cost, 0)
         check_number("rehearsal_jerk_cost", self.rehearsal_jerk_cost, 0)
+        check_number("rehearsal_fall_cost", self.rehearsal_fall_cost, 0)
 
 
 NAMES = tuple(field.name for field in dataclasses.fields(RehearsalConfig))

@@ -21,6 +21,7 @@ from tfharness.policies.stochastic import StochasticPolicy
 WINDOW = 3
 _OBS, _ACTIONS = NativeInterface.observation_size, len(NativeInterface.action_links)
 _ACTION_SCALE = 3.0
+_HAZARD_WEIGHT, _USUAL_HAZARD = 0.1, -3.0
 _GRADIENT_OUTLIER = 1.5
 
 # 1 where the observation depends on the character, and 0 where it only follows the clip.
@@ -30,7 +31,10 @@ for _part in ("sines", "cosines", "reference_pose"):
 
 
 class WorldModel(Module):
-    """Predicts the next observation. `fit` takes a step on windows of real ones."""
+    """Predicts the next observation, and the log odds that the step terminates the episode.
+
+    `fit` takes a step on windows of real steps, of which only the last may end an episode.
+    """
 
     def __init__(self, scope: GraphScope, cue_size: int, units: int) -> None:
         super().__init__(scope, "model")
@@ -40,7 +44,9 @@ class WorldModel(Module):
         self._first = Dense(scope, "model/first", size, units, _swish)
         self._second = Dense(scope, "model/second", units, units, _swish)
         self._head = Dense(scope, "model/head", size + units, _OBS, gain=0.05)
-        self.variables = [*self._first.variables, *self._second.variables, *self._head.variables]
+        self._hazard = Dense(scope, "model/hazard", units, 1, gain=0.05)
+        layers = self._first, self._second, self._head, self._hazard
+        self.variables = [variable for layer in layers for variable in layer.variables]
 
         feeds = {
             "obs": scope.placeholder("fit/obs", [WINDOW + 1, None, _OBS]),
@@ -50,23 +56,29 @@ class WorldModel(Module):
         real, actions, cues = map(tf.unstack, feeds.values())
         predicted = real[:1]
         for t in range(WINDOW):
-            predicted.append(self(predicted[t], actions[t], cues[t], real[t + 1]))
+            obs, hazard = self(predicted[t], actions[t], cues[t], real[t + 1])
+            predicted.append(obs)
+        feeds["went_on"] = scope.placeholder("fit/went_on", [WINDOW, None, 1])
+        feeds["terminated"] = scope.placeholder("fit/terminated", [None])
         # The normalizer's mean cancels, which leaves errors in units of a typical change.
         normalize = self.change_norm.normalize
         error = normalize(tf.stack(predicted[1:])) - normalize(feeds["obs"][1:])
         # Nearly the absolute error, since an impact is an outlier that no model foresees.
-        loss = tf.reduce_mean(tf.sqrt(tf.square(error) + 0.01))
+        loss = tf.reduce_mean(tf.sqrt(tf.square(error) + 0.01) * feeds["went_on"])
+        surprise = tf.nn.softplus(hazard) - feeds["terminated"] * hazard  # the cross-entropy
+        loss += _HAZARD_WEIGHT * tf.reduce_mean(surprise)
         feeds["rate"] = scope.placeholder("fit/rate", [])
         adam = Adam(scope, "model_adam", self.variables, max_grad_norm=0.3, beta2=0.99)
         self.fit = scope.function(feeds, (loss, adam.minimize(loss, feeds["rate"])))
 
-    def __call__(self, obs: Tensor, action: Tensor, cue: Tensor, known: Tensor) -> Tensor:
+    def __call__(self, obs: Tensor, action: Tensor, cue: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
         """`known` supplies the part of the next observation that only follows the clip."""
         inputs = tf.concat([self.obs_norm.normalize(obs), _ACTION_SCALE * action, cue], axis=1)
         hidden = self._first(inputs)
         hidden += self._second(hidden)
         change = self.change_norm.denormalize(self._head(tf.concat([inputs, hidden], axis=1)))
-        return (obs + change) * _SIMULATED + known * (1 - _SIMULATED)
+        next_obs = (obs + change) * _SIMULATED + known * (1 - _SIMULATED)
+        return next_obs, self._hazard(hidden)[:, 0] + _USUAL_HAZARD
 
 
 def practice(policy: StochasticPolicy, model: WorldModel, config: RehearsalConfig) -> Any:
@@ -88,11 +100,14 @@ def practice(policy: StochasticPolicy, model: WorldModel, config: RehearsalConfi
     term_weights = np.float32([weight for weight, _ in WEIGHT_AND_SCALE.values()])
     weights = tf.constant(error_weights())
 
-    obs, state, actions, errors, rewards = feeds["obs"], feeds["state"], [], [], []
+    obs, state = feeds["obs"], feeds["state"]
+    actions, hazards, errors, rewards = [], [], [], []
     for cue, ideal, noise in zip(*(tf.unstack(feeds[name]) for name in ("cues", "ideal", "noise"))):
         action, _, memory = policy.greedy_graph(obs, state)
-        obs = _tame_gradient(model(obs, action + noise, cue, ideal), model)
+        obs, hazard = model(obs, action + noise, cue, ideal)
+        obs = _tame_gradient(obs, model)
         actions.append(action)
+        hazards.append(hazard)
         errors.append(tf.matmul(tf.square(obs - ideal), weights))
         rewards.append(tf.reduce_sum(term_weights * tf.exp(-errors[-1]), axis=1, keepdims=True))
         carried = [action + noise] * policy.config.use_prev_action
@@ -103,6 +118,7 @@ def practice(policy: StochasticPolicy, model: WorldModel, config: RehearsalConfi
     # Like the reward near the clip, but with a slope far from it too.
     cost = tf.reduce_sum(term_weights * tf.math.log1p(tf.stack(errors)), axis=2)
     cost += config.rehearsal_action_cost * tf.reduce_sum(tf.square(played), axis=2)
+    cost += config.rehearsal_fall_cost * tf.nn.softplus(tf.stack(hazards))
     jerk = tf.reduce_sum(tf.square(played[1:] - played[:-1]), axis=2)
     loss = tf.reduce_mean(cost * feeds["playing"])
     loss += config.rehearsal_jerk_cost * tf.reduce_mean(jerk * feeds["playing"][1:])

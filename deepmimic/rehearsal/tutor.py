@@ -85,6 +85,7 @@ class Rehearsal(Tutor):
         new = {
             "obs": rollout["inputs"][..., : NativeInterface.observation_size],
             "action": rollout["continuous"],
+            "terminated": rollout["terminated"],
             "ended": rollout["terminated"] | rollout["truncated"],
         }
         kept = max(_MEMORY // new["ended"].shape[1], WINDOW + 1)
@@ -92,9 +93,9 @@ class Rehearsal(Tutor):
         self._memory = nest.take(whole, slice(-kept, None))
 
     def _windows(self) -> np.ndarray:
-        """The time and the environment at which each run of unbroken steps starts, oldest first."""
+        """The time and the environment at which each window starts, oldest first."""
         ends = np.cumsum(np.insert(self._memory["ended"][:-1], 0, False, axis=0), axis=0)
-        return np.argwhere(ends[WINDOW:] == ends[:-WINDOW])
+        return np.argwhere(ends[WINDOW - 1 : -1] == ends[:-WINDOW])
 
     def _fit(
         self, windows: np.ndarray, count: int, fade: float, rng: np.random.RandomState
@@ -114,6 +115,8 @@ class Rehearsal(Tutor):
                 obs=obs[times, envs],
                 actions=actions[times[:-1], envs],
                 cues=self._course.cues(self._course.times(obs[starts, envs], WINDOW)),
+                went_on=~self._memory["ended"][times[:-1], envs, None],
+                terminated=self._memory["terminated"][times[-2], envs],
                 rate=_FIT_RATE * fade,
             )
             losses.append(loss)

@@ -57,14 +57,14 @@ def test_a_clip_that_does_not_loop_is_practised_only_to_its_end():
 @given(
     strategies.lists(strategies.lists(strategies.booleans(), min_size=2, max_size=2), min_size=1)
 )
-def test_the_model_never_learns_across_the_end_of_an_episode(ended):
+def test_only_the_last_step_of_a_window_may_end_an_episode(ended):
     tutor = Rehearsal(None, RehearsalConfig(), 0, 0)
     tutor.set_state({"memory": {"ended": np.array(ended)}, "weights": {}})
     expected = [
         [t, env]
         for t in range(len(ended) - 3)
         for env in (0, 1)
-        if not any(row[env] for row in ended[t : t + 3])
+        if not any(row[env] for row in ended[t : t + 2])
     ]
     assert tutor._windows().tolist() == expected
 
