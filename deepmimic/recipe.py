@@ -19,6 +19,7 @@ EVALUATE_EVERY = 200_000
 # Noise in the arms and the trunk costs reward and teaches little about balance.
 _NOISE_BY_JOINT = {"chest": 0.4, "neck": 0.3, "shoulder": 0.35, "elbow": 0.35}
 
+#: PPO alone. `_with_rehearsal` has what changes when a rehearsal comes first.
 PPO = PPOConfig(
     hidden_sizes=(256, 128),
     activation="elu",
@@ -96,5 +97,5 @@ def _with_rehearsal(steps: int) -> dict[str, Any]:
         "std_factors": None,
         "action_std": Schedule([(0.6 * steps, 0.1), (steps, 0.07), (steps + 500_000, 0.05)]),
         "learning_rate": 1e-5,
-        "target_kl": Schedule([(steps, 0.02), (steps + 500_000, 0.005)]),
+        "target_kl": Schedule([(steps, 0.008), (steps + 500_000, 0.002)]),
     }

@@ -81,5 +81,6 @@ def _training_settings(arg_file: ArgFile) -> dict[str, Any]:
     settings = {}
     if arg_file.text("agent_files"):
         settings = read_agent_file(arg_file.require("agent_files"), recipe.PPO.num_envs)
+        settings["rehearsal_steps"] = 0  # the file asks for PPO, on a network too large to rehearse
     limit = arg_file.number("time_end_lim_max")
     return settings if limit is None else {**settings, "max_seconds": limit}

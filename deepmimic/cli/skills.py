@@ -130,7 +130,7 @@ def evaluate(args: argparse.Namespace) -> Result:
 
 
 def train(args: argparse.Namespace) -> Result:
-    """Train a policy with PPO."""
+    """Train a policy: a rehearsal in a learned model, and then PPO."""
     from deepmimic import training
     from deepmimic.skills.catalogue import load_skill
 

@@ -71,7 +71,9 @@ class WorldModel(Module):
         adam = Adam(scope, "model_adam", self.variables, max_grad_norm=0.3, beta2=0.99)
         self.fit = scope.function(feeds, (loss, adam.minimize(loss, feeds["rate"])))
 
-    def __call__(self, obs: Tensor, action: Tensor, cue: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(
+        self, obs: Tensor, action: Tensor, cue: Tensor, known: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """`known` supplies the part of the next observation that only follows the clip."""
         inputs = tf.concat([self.obs_norm.normalize(obs), _ACTION_SCALE * action, cue], axis=1)
         hidden = self._first(inputs)

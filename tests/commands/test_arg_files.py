@@ -5,6 +5,7 @@ import json
 import pytest
 
 import tfharness as th
+from deepmimic import recipe
 from deepmimic.cli import build_parser
 from deepmimic.cli.arg_files import translate
 from deepmimic.files import PYBULLET_DATA
@@ -54,6 +55,8 @@ def test_every_stock_file_trains_and_runs_or_says_how_to(skill):
         (1024, 512),
     )
     assert args.skill.fall_contact_bodies == load_skill(skill).fall_contact_bodies
+    config, _ = recipe.settings_for(args.skill, False, args.settings)
+    assert config.num_envs * config.rollout_steps == pytest.approx(4096, abs=20)
     name = f"run_humanoid3d_{skill}_args.txt"
     if skill in ("backflip", "jump", "spinkick", "walk"):
         assert translated(name).policy.endswith(f"{skill}.ckpt")
