@@ -29,7 +29,8 @@ class Course:
         change = interface.observe(later, later, times + step) - ideal
         # Each is scaled to about 1.
         cues = 5 * turns[:, MOVING], 1.5 * lead, 2 * change[:, _PARTS["com_velocity"]]
-        self._ideal, self._cues = np.float32(ideal), np.float32(np.concatenate(cues, axis=1))
+        self._ideal = ideal.astype(np.float32)
+        self._cues = np.concatenate(cues, axis=1).astype(np.float32)
         self.cue_size = self._cues.shape[1] + 1
 
     def times(self, obs: np.ndarray, steps: int) -> np.ndarray:

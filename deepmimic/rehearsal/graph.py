@@ -99,7 +99,7 @@ def practice(policy: StochasticPolicy, model: WorldModel, config: RehearsalConfi
         "rate": [],
     }
     feeds = {name: scope.placeholder(f"practice/{name}", shape) for name, shape in shapes.items()}
-    term_weights = np.float32([weight for weight, _ in WEIGHT_AND_SCALE.values()])
+    term_weights = tf.constant([weight for weight, _ in WEIGHT_AND_SCALE.values()])
     weights = tf.constant(error_weights())
 
     obs, state = feeds["obs"], feeds["state"]

@@ -22,13 +22,15 @@ def test_checkpoints_and_exports_of_either_stack_act_and_train_on(folder, stack)
 
 
 @pytest.mark.parametrize("folder", VERSIONS)
-def test_a_run_folder_resumes(folder, tmp_path, monkeypatch):
-    shutil.copytree(folder / "run", tmp_path / "run")
+@pytest.mark.parametrize(("run", "metric"), [("run", "kl"), ("rehearsal", "imagined_reward")])
+def test_a_run_folder_resumes(folder, run, metric, tmp_path, monkeypatch):
+    shutil.copytree(folder / run, tmp_path / "run")
     monkeypatch.setattr(
         training, "evaluate", lambda skill, policy, workers: deepmimic.evaluate(skill, policy, 1)
     )
     assert deepmimic.train(None, tmp_path / "run", steps=24, workers=0, resume=True)["steps"] == 24
-    assert [row["steps"] for row in metrics.read_metrics(tmp_path / "run")] == [8, 16, 24]
+    rows = metrics.read_metrics(tmp_path / "run")
+    assert ([row["steps"] for row in rows], metric in rows[-1]) == ([8, 16, 24], True)
 
 
 def test_version_1_of_the_native_interface_never_changes():
