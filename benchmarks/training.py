@@ -34,7 +34,7 @@ def on_cores(cores: Any, call: Callable[[], Any]) -> Callable[[], Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tf1-python")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=11)
     args = parser.parse_args()
     two, characters = sorted(os.sched_getaffinity(0))[:2], recipe.PPO.num_envs
     os.sched_setaffinity(0, two)  # which the workers inherit
