@@ -64,7 +64,7 @@ def settings_for(
     """The defaults, then the catalogue's settings for the skill, then the user's `changes`."""
     settings = {
         **RULES,
-        **_with_rehearsal(rehearsal_for(skill, changes).rehearsal_steps),
+        **_with_rehearsal(rehearsal_for(skill, fine_tuning, changes).rehearsal_steps),
         **(FINE_TUNING if fine_tuning else {}),
         **_chosen(skill, changes),
     }
@@ -75,8 +75,9 @@ def settings_for(
     return PPO.replace(**settings), rules
 
 
-def rehearsal_for(skill: Skill, changes: Mapping[str, Any]) -> RehearsalConfig:
-    chosen = _chosen(skill, changes)
+def rehearsal_for(skill: Skill, fine_tuning: bool, changes: Mapping[str, Any]) -> RehearsalConfig:
+    """Fine-tuning has none unless the user asks: a young model can spoil a good actor."""
+    chosen = _chosen(skill, {"rehearsal_steps": 0, **changes} if fine_tuning else changes)
     return RehearsalConfig(**{name: chosen[name] for name in rehearsal.NAMES if name in chosen})
 
 

@@ -96,7 +96,7 @@ def _new(
             teacher = stack.enter_context(policies.open_policy(origin))
             settings = {**warm_start.inherited_settings(teacher), **settings}
         config, rules = recipe.settings_for(skill, init_from is not None, settings)
-        rehearsal = recipe.rehearsal_for(skill, settings)
+        rehearsal = recipe.rehearsal_for(skill, init_from is not None, settings)
         tutor = Rehearsal(skill.clip, rehearsal, options["seed"], config.warmup_steps)
         with contextlib.ExitStack() as on_failure:
             agent = on_failure.enter_context(

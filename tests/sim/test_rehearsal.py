@@ -87,3 +87,10 @@ def test_a_short_rehearsal_teaches_the_actor_to_follow_the_clip():
 def test_a_bad_setting_is_refused_by_name(setting):
     with pytest.raises(th.ConfigError, match=next(iter(setting))):
         recipe.settings_for(deepmimic.load_skill("run"), False, setting)
+
+
+def test_fine_tuning_rehearses_only_when_asked():
+    skill = deepmimic.load_skill("backflip")
+    cases = (False, {}), (True, {}), (True, {"rehearsal_steps": 7})
+    lengths = [recipe.rehearsal_for(skill, *case).rehearsal_steps for case in cases]
+    assert lengths == [250_000, 0, 7]
