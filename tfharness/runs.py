@@ -100,8 +100,8 @@ class Run:
                         agent.save(self.latest)
                         saved, unsaved = time.monotonic(), False
                     trained = time.monotonic() - started
-                    row.update(self._judge(agent, evaluate) if due else {})
-                    row["episodes"] = agent.episodes  # an evaluation may count its own
+                    for name, value in (self._judge(agent, evaluate) if due else {}).items():
+                        row[f"eval_{name}" if name in row and name != "score" else name] = value
                     metrics.append_metrics(self._log, row)
                     events.write(agent.steps, row)
                     progress.update(row, self._score)

@@ -64,6 +64,8 @@ def test_a_rehearsal_resumes_exactly_and_then_ppo_takes_over(command):
     assert ["imagined_reward" in row for row in rows] == [True, True, True, False]
     assert ("kl" in rows[-1], resumed["agent"]["tutor"]) == (True, None)
     assert rows[-1]["episodes"] == resumed["agent"]["counters"]["episodes"]
+    scored = checkpoint.read("a/best.tfh")["policy"]["metadata"]["evaluation"]
+    assert rows[-1]["eval_mean_reward"] == scored["mean_reward"] != rows[-1]["mean_reward"]
 
 
 def test_a_shipped_policys_command_makes_it_again(command, tmp_path):
