@@ -26,11 +26,15 @@ def interleaved(
     return dict(zip(calls, np.median(seconds, axis=0)))
 
 
+def child_environment() -> Dict[str, str]:
+    # Importing TF 2 sets this, and it would make a child's TF 1 behave like TF 2.
+    return {name: value for name, value in os.environ.items() if name != "TF2_BEHAVIOR"}
+
+
 def ask_child(python: str, *words: object) -> Any:
     """The JSON on the last line that another Python prints."""
-    # Importing TF 2 sets this, and it would make a child's TF 1 behave like TF 2.
-    env = {name: value for name, value in os.environ.items() if name != "TF2_BEHAVIOR"}
-    child = subprocess.run([python, *map(str, words)], capture_output=True, text=True, env=env)
+    command = [python, *map(str, words)]
+    child = subprocess.run(command, capture_output=True, text=True, env=child_environment())
     if child.returncode:
         sys.exit(f"{child.stderr[-2000:]}\n{words} ended with status {child.returncode}.")
     return json.loads(child.stdout.splitlines()[-1])

@@ -1,15 +1,14 @@
-"""The samples per second of pybullet's own trainer on the walk. It needs the tf1 stack."""
+"""pybullet's own trainer on the walk, for `benchmarks.training`. It needs the tf1 stack.
 
-import json
+For each line that it reads, it trains for an iteration and prints how many samples that took.
+"""
+
 import os
 import sys
 import tempfile
-import time
 import types
 
 from benchmarks.common import open_pybullet_envs
-
-ITERATIONS = 1  # of 4,096 samples
 
 
 class OneRank:
@@ -31,6 +30,8 @@ class OneRank:
 
 
 def main() -> None:
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # the trainer's own log
     mpi = types.SimpleNamespace(COMM_WORLD=OneRank(), SUM=None, PROD=None, MIN=None, MAX=None)
     sys.modules["mpi4py"] = types.SimpleNamespace(MPI=mpi)
     open_pybullet_envs()
@@ -39,13 +40,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         world = build_world(["--arg_file", "train_humanoid3d_walk_args.txt"], False)
-        agent, marks = world.agents[0], []
-        # Its test episodes come after iteration 0, and are left out, which favours it.
-        for iteration in (2, 2 + ITERATIONS):
-            while agent.iter < iteration:
+        agent = world.agents[0]
+        for _ in sys.stdin:
+            iteration, samples = agent.iter, agent._total_sample_count
+            while agent.iter == iteration:
                 update_world(world, update_timestep)
-            marks.append((agent._total_sample_count, time.perf_counter()))
-    print(json.dumps((marks[1][0] - marks[0][0]) / (marks[1][1] - marks[0][1])))
+            print(int(agent._total_sample_count - samples), file=replies, flush=True)
 
 
 if __name__ == "__main__":

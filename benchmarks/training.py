@@ -4,13 +4,17 @@
 """
 
 import argparse
+import contextlib
 import functools
 import os
-from typing import Any, Callable
+import subprocess
+from typing import Any, Callable, List
+
+import numpy as np
 
 import deepmimic
 import tfharness as th
-from benchmarks.common import ask_child, interleaved
+from benchmarks.common import child_environment, interleaved
 from benchmarks.env_step import STEPS, Walk
 from deepmimic import recipe
 
@@ -21,6 +25,30 @@ def walker(workers: int) -> Any:
     config, rules = recipe.settings_for(skill, False, {})
     envs = th.Batched(functools.partial(deepmimic.DeepMimicVectorEnv, skill, **rules))
     return th.PPO(envs, config, workers=workers)
+
+
+class PybulletTrainer:
+    """It waits between iterations, so that it can take turns with ours."""
+
+    def __init__(self, python: str, core: int) -> None:
+        self._child: Any = subprocess.Popen(
+            [python, "-m", "benchmarks.pybullet_trainer"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=child_environment(),
+        )
+        os.sched_setaffinity(self._child.pid, [core])
+        self.samples: List[int] = []
+        for _ in range(2):  # it starts up, and then plays test episodes
+            self.train()
+
+    def train(self) -> None:
+        self._child.stdin.write(b"\n")
+        self._child.stdin.flush()
+        self.samples.append(int(self._child.stdout.readline()))
+
+    def close(self) -> None:
+        self._child.communicate()
 
 
 def on_cores(cores: Any, call: Callable[[], Any]) -> Callable[[], Any]:
@@ -34,26 +62,27 @@ def on_cores(cores: Any, call: Callable[[], Any]) -> Callable[[], Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tf1-python")
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
     two, characters = sorted(os.sched_getaffinity(0))[:2], recipe.PPO.num_envs
     os.sched_setaffinity(0, two)  # which the workers inherit
 
     walk, iteration = Walk(characters), characters * recipe.PPO.rollout_steps
-    with walker(0) as alone, walker(2) as pair:
+    with walker(0) as alone, walker(2) as pair, contextlib.ExitStack() as stack:
         calls = {
             "the floor": on_cores(two[:1], walk.floor()),
             "ours, one core": on_cores(two[:1], alone.train),
             "ours, two cores": on_cores(two, pair.train),
         }
+        if args.tf1_python:
+            theirs = PybulletTrainer(args.tf1_python, two[0])
+            stack.callback(theirs.close)
+            calls["pybullet's trainer"] = theirs.train
         seconds = interleaved(calls, args.rounds, walk.rewind)
     floor = characters * STEPS / seconds.pop("the floor")
     rates = {name: iteration / time for name, time in seconds.items()}
     if args.tf1_python:
-        os.sched_setaffinity(0, two[:1])
-        rates["pybullet's trainer"] = ask_child(
-            args.tf1_python, "-m", "benchmarks.pybullet_trainer"
-        )
+        rates["pybullet's trainer"] = np.median(theirs.samples) / seconds["pybullet's trainer"]
     for name, rate in rates.items():
         ratio = floor * (2 if name == "ours, two cores" else 1) / rate
         print(f"{name:20} {rate:6.0f} steps/s {ratio:5.2f} times the floor of its cores")
