@@ -21,6 +21,7 @@ _TILE_COLOURS = (1.0, 1.0, 1.0, 1.0), (0.88, 0.91, 0.95, 1.0)
 _SHADOW_COLOUR = 0.7, 0.72, 0.76, 1.0
 _FLOOR_REACH = 9  # metres
 _FOLLOW = 0.2  # of the way to its aim that the camera moves in a frame
+_MAX_LAG = 0.15  # metres, or a runner would drift to the picture's edge
 
 
 class Scene:
@@ -47,7 +48,8 @@ class Scene:
         aim = np.mean(places, axis=0) * [1, 0.3, 1] + [0, 0.6, 0]
         if jump or self._focus is None or np.linalg.norm(aim - self._focus) > 1.5:
             self._focus = aim
-        self._focus = focus = self._focus + _FOLLOW * (aim - self._focus)
+        lag = np.clip((1 - _FOLLOW) * (aim - self._focus), -_MAX_LAG, _MAX_LAG)
+        self._focus = focus = aim - lag
         for body, shadow, place, pose in zip(self._bodies, self._shadows, places, poses):
             set_pose(self.client, body, place, pose.rotations)
             self._place(shadow, place[0], 0.004, place[2])
