@@ -51,6 +51,9 @@ RULES = {
     "max_height_error": 0.2,
     "min_reward": 0.6,
     "retry_chance": 0.0,
+    "repeat_chance": 0.0,
+    "repeat_spread": 0.0,
+    "near_fall_cost": 0.0,
 }
 #: What changes when the actor doesn't start from scratch.
 FINE_TUNING = {"warmup_steps": 10_000, "normalizer_steps": 0}

@@ -31,6 +31,13 @@ class Rules:
     retry_chance: float = 0.0
     #: Newtons, forward and to the right, on the pelvis for 0.2 s in the middle of one cycle.
     push: tuple[float, float] = (0.0, 0.0)
+    #: For training: how often an episode that failed within 2 s is played again from its start,
+    #: give or take `repeat_spread` seconds. Hard starts would otherwise get few of the steps.
+    repeat_chance: float = 0.0
+    repeat_spread: float = 0.0
+    #: For training: the reward lost when a link that mustn't touch the floor does so. It fades to
+    #: nothing 4 cm above the floor. Near misses are common, so they teach more than falls do.
+    near_fall_cost: float = 0.0
 
     def __post_init__(self) -> None:
         check_integer("substeps", self.substeps, 1, 240)
@@ -39,6 +46,9 @@ class Rules:
                 check_positive(name, getattr(self, name))
         check_number("min_reward", self.min_reward, 0, 1)
         check_number("retry_chance", self.retry_chance, 0, 1)
+        check_number("repeat_chance", self.repeat_chance, 0, 1)
+        check_number("repeat_spread", self.repeat_spread, 0, EPISODE_SECONDS)
+        check_number("near_fall_cost", self.near_fall_cost, 0)
         if not isinstance(self.push, (tuple, list)) or len(self.push) != 2:
             raise ConfigError(f"push must be (forward, sideways) in newtons, not {self.push!r}.")
         for force in self.push:

@@ -21,7 +21,9 @@ from tfharness.seeding import derive_seed
 
 _HORIZONTAL = quat.X + quat.Z
 _RESET_CLEARANCE = 0.001
+_SAFE_CLEARANCE = 0.04  # metres. A standing character's shins are 0.05 above the floor.
 _RETRY_LEAD = 0.2, 0.8  # seconds before the failure
+_EARLY_FAILURE = 2.0  # seconds
 _SETTLING_SECONDS = 2.0  # before a push
 
 
@@ -113,6 +115,8 @@ class Task:
 
         reward, terms = imitation.reward(actual, reference)
         terminated = fell | self._strayed(actual.pose, reference.pose, reward)
+        if self.rules.near_fall_cost and self._fall_links:
+            reward = reward - self.rules.near_fall_cost * self._nearness_to_a_fall(actual)
         truncated = ~terminated & (self.steps[who] >= self.horizons(who))
         self._failures[who] = np.where(terminated, now, np.nan)
         info = {f"reward_{name}": value for name, value in terms.items()}
@@ -174,11 +178,17 @@ class Task:
     def _draw_start(self, index: int) -> float:
         # A chain of hashes is a random stream whose whole state is one number.
         seed = self.seeds[index] = derive_seed(int(self.seeds[index]), "next episode")
-        anywhere, retry = (derive_seed(seed, name) / 2**31 for name in ("start", "retry"))
-        if np.isnan(self._failures[index]) or retry >= self.rules.retry_chance:
-            return anywhere * self.clip.duration
-        start = float(self._failures[index] - np.interp(anywhere, (0, 1), _RETRY_LEAD))
-        return start % self.clip.duration if self.clip.loop else max(start, 0.0)
+        anywhere, retry, repeat = (
+            derive_seed(seed, name) / 2**31 for name in ("start", "retry", "repeat")
+        )
+        began, failed, duration = self._starts[index], self._failures[index], self.clip.duration
+        if failed - began < _EARLY_FAILURE and repeat < self.rules.repeat_chance:
+            start = began + self.rules.repeat_spread * (2 * anywhere - 1)
+        elif not np.isnan(failed) and retry < self.rules.retry_chance:
+            start = failed - np.interp(anywhere, (0, 1), _RETRY_LEAD)
+        else:
+            return anywhere * duration
+        return float(start % duration if self.clip.loop else np.clip(start, 0, duration))
 
     def _pushed(self, who: np.ndarray, times: np.ndarray) -> np.ndarray:
         if not self._push.any():
@@ -189,6 +199,10 @@ class Task:
             onset = (np.ceil((starts + _SETTLING_SECONDS) / duration - 0.5) + 0.5) * duration
         elapsed = np.floor((times - onset) / self.step_seconds + 1e-6)
         return (elapsed >= 0) & (elapsed < round(PUSH_SECONDS / self.step_seconds))
+
+    def _nearness_to_a_fall(self, actual: Body) -> np.ndarray:
+        lowest = kinematics.clearances(actual.links)[:, list(self._fall_links)].min(axis=1)
+        return np.square(np.clip(1 - lowest / _SAFE_CLEARANCE, 0, 1))
 
     def _strayed(self, actual: Pose, reference: Pose, reward: np.ndarray) -> np.ndarray:
         rules = self.rules

@@ -8,6 +8,8 @@ import tfharness as th
 from deepmimic.evaluation import Tally
 from deepmimic.motion import kinematics, skeleton
 from deepmimic.sim import gyms
+from deepmimic.sim.bullet import pybullet
+from deepmimic.sim.render import Scene
 from deepmimic.skills.catalogue import CATALOGUE
 from tests.support import python
 from tfharness import checkpoint, nest
@@ -165,3 +167,74 @@ def test_the_score_charges_a_fall_and_counts_whole_flips():
         tally.add(0, 0.5, False, upright)
     tally.add(1, 1.0, True, 1.0)
     assert tally.result() == deepmimic.Score(5 / 16, 5 / 9, 1, 2, 0.5)
+
+
+def starts_and_ends(skill, **options):
+    """The phases at which each of 30 episodes began and ended, with no action."""
+    with opened(skill, **options) as env:
+        episodes = []
+        for episode in range(30):
+            _, first = env.reset(seed=None if episode else 0)
+            ended = False
+            while not ended:
+                _, _, terminated, truncated, last = env.step(STILL)
+                ended = terminated or truncated
+            episodes.append((first["phase"], last["phase"]))
+        return np.transpose(episodes), env.skill.clip.duration
+
+
+def seconds_apart(earlier, later, duration):
+    return ((later - earlier + 0.3) % 1 - 0.3) * duration
+
+
+def test_a_retry_starts_shortly_before_the_failure():
+    (starts, ends), duration = starts_and_ends("backflip", min_reward=0.9, retry_chance=1.0)
+    leads = seconds_apart(starts[1:], ends[:-1], duration)
+    assert 0.2 <= leads.min() < 0.4 < 0.6 < leads.max() <= 0.8
+
+
+@pytest.mark.parametrize(
+    ("options", "low", "high"),
+    [
+        ({"min_reward": 1.0, "repeat_chance": 1.0}, 29, 29),
+        ({"min_reward": 1.0, "repeat_chance": 0.5}, 8, 22),
+        ({"min_reward": 1.0}, 0, 3),
+        ({"max_seconds": 0.03, "repeat_chance": 1.0}, 0, 3),
+    ],
+)
+def test_only_the_start_of_a_failed_episode_is_repeated(options, low, high):
+    (starts, _), duration = starts_and_ends("backflip", repeat_spread=0.02, **options)
+    moves = seconds_apart(starts[:-1], starts[1:], duration)
+    assert low <= np.sum(np.abs(moves) <= 0.02) <= high
+    assert moves.all()
+
+
+def test_the_camera_keeps_up_with_a_runner():
+    clip = deepmimic.load_skill("run").clip
+    with contextlib.closing(Scene(1)) as scene:
+        for time in np.arange(30) / 30:
+            pose = clip.sample(time)
+            assert abs(scene.arrange([pose])[0] - pose.root_position[0]) < 0.16
+    assert pose.root_position[0] > 3
+
+
+@pytest.mark.parametrize("skill", ["backflip", "roll"])
+def test_a_near_fall_costs_reward_and_changes_nothing_else(skill):
+    costs, expected = [], []
+    with opened(skill) as free, opened(skill, near_fall_cost=2.0) as costly:
+        for env in (free, costly):
+            env.reset(options={"phase": 0.6})
+        simulator = free.task.simulators[0]
+        for _ in range(12):
+            (obs, reward, *ends, _), theirs = free.step(STILL), costly.step(STILL)
+            assert nest.equal((obs, *ends), (theirs[0], *theirs[2:4]))
+            costs.append(reward - theirs[1])
+            points = pybullet.getClosestPoints(
+                simulator.body, simulator.floor, 0.04, physicsClientId=simulator.client
+            )
+            gaps = [point[8] for point in points if point[3] in free.skill.fall_contact_bodies]
+            expected.append(2 * (1 - np.clip(min([1.0, *gaps]) / 0.04, 0, 1)) ** 2)
+            if ends[0]:
+                break
+    np.testing.assert_allclose(costs, expected, atol=0.1)
+    assert (max(costs) > 1) == (skill == "backflip")
