@@ -131,10 +131,10 @@ def _resumed(
     with checkpoint.parsing(run.latest):
         metadata = content["policy"]["metadata"]
         policies.check_interface(metadata, run.latest)
-        skill, rules = (
-            Skill.from_state(metadata["deepmimic"]["skill"]),
-            metadata["deepmimic"]["rules"],
-        )
+        skill = Skill.from_state(metadata["deepmimic"]["skill"])
+        # A rule that is newer than the run stays off.
+        rules = {name: getattr(Rules, name) for name in recipe.RULE_NAMES}
+        rules.update(metadata["deepmimic"]["rules"])
         rehearsal = RehearsalConfig(**metadata["deepmimic"].get("rehearsal", _NO_REHEARSAL))
         saved = agent_section(content, run.latest)
         tutor = Rehearsal(skill.clip, rehearsal, saved["seed"], saved["config"]["warmup_steps"])
