@@ -28,7 +28,8 @@ def test_a_run_folder_resumes(folder, run, metric, tmp_path, monkeypatch):
     monkeypatch.setattr(
         training, "evaluate", lambda skill, policy, workers: deepmimic.evaluate(skill, policy, 1)
     )
-    assert deepmimic.train(None, tmp_path / "run", steps=24, workers=0, resume=True)["steps"] == 24
+    resume = {"resume": True, "settings": {"repeat_chance": 0}}  # a rule that the run predates
+    assert deepmimic.train(None, tmp_path / "run", steps=24, workers=0, **resume)["steps"] == 24
     rows = metrics.read_metrics(tmp_path / "run")
     assert ([row["steps"] for row in rows], metric in rows[-1]) == ([8, 16, 24], True)
 
