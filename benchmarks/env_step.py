@@ -12,8 +12,7 @@ import numpy as np
 import deepmimic
 from benchmarks.common import interleaved, pybullet_env
 from deepmimic import recipe
-from deepmimic.sim.bullet import MOTORS, per_motor, pybullet
-from deepmimic.sim.simulator import PD_ARGUMENTS
+from deepmimic.sim.bullet import pybullet
 from tfharness.quiet import silenced
 
 STEPS = 30
@@ -50,17 +49,16 @@ class Walk:
 
     def floor(self) -> Callable[[], None]:
         """8 PD calls and 8 physics steps to a control step, with their arguments ready."""
-        envs, mode = self.envs["native"], pybullet.STABLE_PD_CONTROL
         commands = [
-            (simulator.client, (simulator.body, MOTORS, mode, per_motor(target), *PD_ARGUMENTS))
+            (simulator.client, simulator.motor_command(target))
             for targets in self.targets
-            for simulator, target in zip(envs.task.simulators, targets)
+            for simulator, target in zip(self.envs["native"].task.simulators, targets)
         ]
 
         def play() -> None:
             for client, command in commands:
                 for _ in range(8):
-                    pybullet.setJointMotorControlMultiDofArray(*command, physicsClientId=client)
+                    pybullet.setJointMotorControlMultiDofArray(*command)
                     pybullet.stepSimulation(client)
 
         return play

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 import weakref
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterable, Mapping
 
 import numpy as np
 
@@ -36,7 +36,7 @@ _GAIN_AND_LIMIT = {
 _KP, _LIMITS = zip(*(_GAIN_AND_LIMIT[skeleton.NAMES[link].split("_")[-1]] for link in MOTORS))
 #: What follows the targets in Bullet's stable PD call: velocities, force limits, kp and kd.
 PD_ARGUMENTS = (
-    per_motor(np.zeros((len(MOTORS), 3))),
+    (),  # all zero, with nothing for Bullet to parse eight times a step
     per_motor(np.outer(_LIMITS, np.ones(3))),
     list(_KP),
     [kp * PD_LAG for kp in _KP],
@@ -90,15 +90,20 @@ class Simulator:
         self._targets.append(targets)
         self._pushes.append(_NO_PUSH if push is None else push)
         client = self.client
-        command = (self.body, MOTORS, pybullet.STABLE_PD_CONTROL, per_motor(targets), *PD_ARGUMENTS)
+        command = self.motor_command(targets)
         for _ in range(self.substeps):
             if push is not None:
                 pelvis = pybullet.getLinkState(self.body, 0, 0, 1, client)[0]
                 pybullet.applyExternalForce(
                     self.body, 0, push.tolist(), pelvis, pybullet.WORLD_FRAME, client
                 )
-            pybullet.setJointMotorControlMultiDofArray(*command, physicsClientId=client)
+            pybullet.setJointMotorControlMultiDofArray(*command)
             pybullet.stepSimulation(client)
+
+    def motor_command(self, targets: np.ndarray) -> tuple[Any, ...]:
+        """Every argument of Bullet's stable PD call by position, which it parses fastest."""
+        motors, speed_limits = (self.body, MOTORS, pybullet.STABLE_PD_CONTROL), ()
+        return (*motors, per_motor(targets), *PD_ARGUMENTS, speed_limits, self.client)
 
     def links_on_floor(self) -> list[int]:
         contacts = pybullet.getContactPoints(self.body, self.floor, physicsClientId=self.client)
@@ -166,7 +171,7 @@ class Simulator:
         return body
 
 
-def read_links(simulators: Sequence[Simulator]) -> Links:
+def read_links(simulators: Iterable[Simulator]) -> Links:
     """Every link of every character, from one Bullet call each."""
     packed = b"".join(  # faster than making an array from nested tuples
         [
@@ -175,7 +180,7 @@ def read_links(simulators: Sequence[Simulator]) -> Links:
             for link in pybullet.getLinkStates(simulator.body, _ALL_LINKS, 1, 1, simulator.client)
         ]
     )
-    return _split(np.frombuffer(packed).reshape(len(simulators), skeleton.LINKS, 13))
+    return _split(np.frombuffer(packed).reshape(-1, skeleton.LINKS, 13))
 
 
 def _split(rows: np.ndarray) -> Links:

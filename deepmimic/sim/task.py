@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -96,15 +96,10 @@ class Task:
             raise NonFiniteError("The action holds NaN or infinity. Nothing was simulated.")
         interface, before = self.interface, self.times(who)
         actions = np.clip(actions.astype(float), interface.action_low, interface.action_high)
-        fell = np.empty(len(who), bool)
-        commands = zip(who, interface.targets(actions, before), self._pushed(who, before))
-        for row, (index, targets, pushed) in enumerate(commands):
-            simulator = self.simulators[index]
-            simulator.step(targets, self._push if pushed else None)
-            fell[row] = not self._fall_links.isdisjoint(simulator.links_on_floor())
+        actual, fell = self._simulate(who, interface.targets(actions, before))
         self.steps[who] += 1
 
-        actual, now = self.actual(who), self.times(who)
+        now = self.times(who)
         pose = self.clip.sample(now)
         # Each new cycle moves the reference onto the character, so that drift doesn't add up.
         new_cycle = self.clip.cycle(now) > self.clip.cycle(before)
@@ -171,6 +166,21 @@ class Task:
             "shift": self._shifts,
             "failure": self._failures,
         }
+
+    def _simulate(self, who: np.ndarray, targets: np.ndarray) -> tuple[Body, np.ndarray]:
+        """Where the characters end up, and which of them fell."""
+        fell = []
+
+        def stepped() -> Iterator[Simulator]:
+            """One at a time, so that each is read while it's still in the processor's cache."""
+            for index, target, pushed in zip(who, targets, self._pushed(who, self.times(who))):
+                simulator = self.simulators[index]
+                simulator.step(target, self._push if pushed else None)
+                fell.append(not self._fall_links.isdisjoint(simulator.links_on_floor()))
+                yield simulator
+
+        links = read_links(stepped())
+        return Body.from_links(links), np.array(fell, bool)
 
     def _observe(self, actual: Body, reference: Body, who: np.ndarray) -> np.ndarray:
         return self.interface.observe(actual, reference, self.times(who)).astype(np.float32)
