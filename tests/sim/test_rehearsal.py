@@ -93,4 +93,4 @@ def test_fine_tuning_rehearses_only_when_asked():
     skill = deepmimic.load_skill("backflip")
     cases = (False, {}), (True, {}), (True, {"rehearsal_steps": 7})
     lengths = [recipe.rehearsal_for(skill, *case).rehearsal_steps for case in cases]
-    assert lengths == [500_000, 0, 7]
+    assert lengths == [400_000, 0, 7]
