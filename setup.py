@@ -19,8 +19,8 @@ setup(
     python_requires=">=3.7",
     packages=find_packages(include=["tfharness*", "deepmimic*"]),
     package_data={
-        "tfharness": ["py.typed"],
-        "deepmimic": ["py.typed", "skills/catalogue.json", "skills/policies/*.tfh"],
+        "tfharness": ["py.typed", "*.pyi"],
+        "deepmimic": ["py.typed", "*.pyi", "skills/catalogue.json", "skills/policies/*.tfh"],
     },
     install_requires=[
         f"tensorflow >=1.15.5,<2; {TF1}",
@@ -38,10 +38,13 @@ setup(
         "cloudpickle >=2",
         "filelock >=3.8",
         "imageio-ffmpeg >=0.4.9",
+        "lazy-loader >=0.4",
         "matplotlib >=3.5",
+        "packaging >=21",
         "pillow >=9",
         "psutil >=5.9",
         "pyjson5 >=1.6.2",
+        "tabulate >=0.9",
         "tqdm >=4.60",
     ],
     extras_require={
@@ -56,7 +59,7 @@ setup(
             f"gym >=0.26.2,<0.27; {KERAS_3}",
             f"pygame >=2.1,<3; {KERAS_3}",
         ],
-        "lint": ["ruff", "mypy"],
+        "lint": ["ruff", "mypy", "types-tabulate", "types-tqdm"],
     },
     entry_points={
         "console_scripts": ["tfharness = tfharness.cli:main", "deepmimic = deepmimic.cli:main"],

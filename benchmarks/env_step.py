@@ -11,9 +11,9 @@ import numpy as np
 
 import deepmimic
 from benchmarks.common import interleaved, pybullet_env
-from deepmimic import recipe
-from deepmimic.sim.bullet import pybullet
-from tfharness.quiet import silenced
+from deepmimic.engine.bullet import pybullet
+from deepmimic.training import recipe
+from tfharness.system.quiet import silenced
 
 STEPS = 30
 

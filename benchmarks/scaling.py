@@ -8,7 +8,7 @@ import cloudpickle
 
 import deepmimic
 import tfharness as th
-from deepmimic import recipe
+from deepmimic.training import recipe
 
 ITERATIONS = 5
 

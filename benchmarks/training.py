@@ -16,7 +16,7 @@ import deepmimic
 import tfharness as th
 from benchmarks.common import child_environment, interleaved
 from benchmarks.env_step import STEPS, Walk
-from deepmimic import recipe
+from deepmimic.training import recipe
 
 
 def walker(workers: int) -> Any:

@@ -10,10 +10,10 @@ import numpy as np
 
 from deepmimic.sim.env import DeepMimicVectorEnv
 from deepmimic.skills.catalogue import SkillSource, load_skill
-from tfharness import nest
+from tfharness import Batched, Policy
 from tfharness.errors import check_integer, check_number
-from tfharness.rollout.policy import Policy
-from tfharness.rollout.vector import Batched, make_vector_env
+from tfharness.system import nest
+from tfharness.toolkit import make_vector_env
 
 EPISODES = 32
 MAX_EPISODES = 100_000

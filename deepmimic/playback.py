@@ -10,19 +10,19 @@ from typing import Iterator
 
 import numpy as np
 
-from deepmimic import video
 from deepmimic.evaluation import Score, Tally, rules_for
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats import write_motion
 from deepmimic.motion.kinematics import Pose
 from deepmimic.sim.env import DeepMimicEnv
-from deepmimic.sim.render import Renderer
-from deepmimic.sim.window import Window
 from deepmimic.skills.catalogue import Skill
+from deepmimic.viewing import video
+from deepmimic.viewing.render import Renderer
+from deepmimic.viewing.window import Window
+from tfharness import Policy
 from tfharness.errors import FileError, warn
-from tfharness.files import PathLike
-from tfharness.progress import progress_bar
-from tfharness.rollout.policy import Policy
+from tfharness.system.files import PathLike
+from tfharness.system.progress import progress_bar
 
 MAX_SECONDS = 3600
 _PREVIEW_FPS, _SHEET_FRAMES = 30, 12

@@ -12,10 +12,10 @@ from deepmimic.sim.interfaces import INTERFACES
 from deepmimic.skills.catalogue import CATALOGUE, Skill, SkillSource, load_skill, policy_path
 from tfharness import checkpoint
 from tfharness.errors import CheckpointError, ConfigError, warn
-from tfharness.files import PathLike
+from tfharness.system.files import PathLike
 
 if TYPE_CHECKING:
-    from tfharness.policies.neural import NeuralPolicy
+    from tfharness.toolkit import NeuralPolicy
 
 PYBULLET = "pybullet"
 
@@ -65,7 +65,7 @@ def find_policy(skill: Skill, policy: PathLike | None) -> Path:
 
 
 def open_policy(path: PathLike) -> NeuralPolicy:
-    from tfharness.policies.loading import load_policy as load_ours
+    from tfharness import load_policy as load_ours
 
     prefix = legacy.find_prefix(path)
     if prefix is not None:

@@ -19,8 +19,8 @@ from typing import Any, BinaryIO, Iterator, Mapping
 import numpy as np
 
 from tfharness.errors import CheckpointError
-from tfharness.files import PathLike, atomic_path
-from tfharness.machine import available_bytes
+from tfharness.system.files import PathLike, atomic_path
+from tfharness.system.machine import available_bytes
 
 MAGIC = b"TFHARNES"
 FORMAT_VERSION = 1

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Mapping
 
 import numpy as np
 
-from tfharness import checkpoint, nest
-from tfharness.doctor import installed_versions
+from tfharness import checkpoint
 from tfharness.errors import CheckpointError, ConfigError, check_number
-from tfharness.files import PathLike
-from tfharness.tables import format_table
+from tfharness.system import nest
+from tfharness.system.files import PathLike
+from tfharness.system.tables import format_table
+from tfharness.system.versions import installed_versions
 
 if TYPE_CHECKING:
     from tfharness.graph.scope import GraphScope

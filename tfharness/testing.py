@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tfharness import nest, seeding
 from tfharness.errors import ConfigError, EnvError, NonFiniteError
-from tfharness.rollout.env import CheckedEnv, EnvSource
+from tfharness.rollout.envs.checked import CheckedEnv, EnvSource
 from tfharness.rollout.policy import Policy
 from tfharness.rollout.pool import Lane, PolicySource
+from tfharness.system import nest, seeding
 
 
 def check_env(env: Any, steps: int = 200, seed: int = 0) -> None:

@@ -7,7 +7,7 @@ from typing import Sequence
 
 from deepmimic.cli import motion, skills
 from tfharness import __version__
-from tfharness.commandline import Parser, execute
+from tfharness.toolkit import Parser, execute
 
 
 def build_parser() -> Parser:

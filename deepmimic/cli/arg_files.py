@@ -6,11 +6,11 @@ import argparse
 import dataclasses
 from typing import Any, Sequence
 
-from deepmimic import recipe
 from deepmimic.legacy.agent_file import read_agent_file
 from deepmimic.legacy.arg_file import KNOWN_KEYS, ArgFile, parse_words
 from deepmimic.policies import skill_in_name
 from deepmimic.skills.catalogue import Skill, load_skill, policy_path
+from deepmimic.training import recipe
 from tfharness.errors import ConfigError, FileError, warn
 
 

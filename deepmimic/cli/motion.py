@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tfharness.commandline import Result, add_command
 from tfharness.errors import ConfigError, check_positive
+from tfharness.toolkit import Result, add_command
 
 _PREVIEW_SECONDS = 30.0
 

@@ -7,7 +7,9 @@ import dataclasses
 import math
 from typing import Any
 
-from tfharness.commandline import (
+from tfharness.errors import ConfigError, check_integer, check_positive
+from tfharness.system.tables import format_table
+from tfharness.toolkit import (
     Result,
     add_command,
     add_training_flags,
@@ -17,8 +19,6 @@ from tfharness.commandline import (
     settings_from,
     training_result,
 )
-from tfharness.errors import ConfigError, check_integer, check_positive
-from tfharness.tables import format_table
 
 _DEFAULT_SKILL = "backflip"
 _HEADLESS_SECONDS, _VIDEO_SECONDS = 20.0, 6.0
@@ -61,9 +61,10 @@ def list_skills(args: argparse.Namespace) -> Result:
 
 def run(args: argparse.Namespace) -> Result:
     """Play a policy: in a window, as a video, or headless."""
-    from deepmimic import playback, video
+    from deepmimic import playback
     from deepmimic.motion.formats import check_motion_name
-    from deepmimic.sim.window import has_display
+    from deepmimic.viewing import video
+    from deepmimic.viewing.window import has_display
 
     if args.seconds is not None:
         check_positive("--seconds", args.seconds, playback.MAX_SECONDS)
@@ -107,8 +108,8 @@ def evaluate(args: argparse.Namespace) -> Result:
     """Score a policy over episodes from evenly spaced phases."""
     from deepmimic import evaluation
     from deepmimic.sim.rules import Rules
-    from tfharness.machine import usable_cores
-    from tfharness.progress import progress_bar
+    from tfharness.system.machine import usable_cores
+    from tfharness.system.progress import progress_bar
 
     check_integer("--episodes", args.episodes, 1, evaluation.MAX_EPISODES)
     push = Rules(

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from deepmimic.files import MEGABYTE, read_json_object
-from tfharness.config import PPOConfig
+from tfharness import PPOConfig
 from tfharness.errors import ConfigError, FileError, check_integer, warn
-from tfharness.files import PathLike
+from tfharness.system.files import PathLike
+from tfharness.system.text import MEGABYTE, read_json_object
 
 NETWORKS = {"fc_2layers_1024units": (1024, 512)}
 _SETTINGS = {

@@ -8,9 +8,10 @@ import re
 from pathlib import Path
 from typing import Iterable, Mapping, Sequence
 
-from deepmimic.files import MEGABYTE, PYBULLET_DATA, read_text
+from deepmimic.assets import PYBULLET_DATA
 from deepmimic.sim.rules import link_indices
 from tfharness.errors import ConfigError, FileError, warn
+from tfharness.system.text import MEGABYTE, read_text
 
 #: The one value of each key that describes what we simulate. Any other is refused.
 _SUPPORTED = {

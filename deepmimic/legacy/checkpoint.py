@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from deepmimic.files import PYBULLET_DATA
+from deepmimic.assets import PYBULLET_DATA
 from deepmimic.sim.interfaces import PybulletInterface
-from tfharness.config import StochasticPolicyConfig
+from tfharness import Space
 from tfharness.errors import CheckpointError
-from tfharness.files import PathLike
-from tfharness.spaces import Space
+from tfharness.system.files import PathLike
+from tfharness.toolkit import StochasticPolicyConfig
 
 if TYPE_CHECKING:
-    from tfharness.policies.neural import NeuralPolicy
+    from tfharness.toolkit import NeuralPolicy
 
 #: pybullet's trainer has a floating-point clock that makes most actions last 9 physics steps.
 SUBSTEPS = 9
@@ -41,7 +41,7 @@ def find_prefix(path: PathLike) -> Path | None:
 
 def load_pybullet_policy(prefix: PathLike) -> NeuralPolicy:
     """The statistics go into our normalizer as values, where pybullet feeds them to variables."""
-    from tfharness.policies.loading import restore_policy
+    from tfharness.toolkit import restore_policy
 
     saved = _read_tensors(prefix)
     weights = {
@@ -89,7 +89,7 @@ def load_pybullet_policy(prefix: PathLike) -> NeuralPolicy:
 
 
 def _read_tensors(prefix: PathLike) -> dict[str, np.ndarray]:
-    from tfharness.graph.compat import tf, v1
+    from tfharness.toolkit import tf, v1
 
     names = [f"main/actor/{layer}/{part}" for layer in _LAYERS for part in ("kernel", "bias")]
     names += [f"resource/{norm}_norm/{part}" for norm in "sa" for part in ("mean", "std")]

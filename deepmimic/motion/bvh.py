@@ -9,11 +9,11 @@ from typing import Iterator, NoReturn, Sequence
 
 import numpy as np
 
-from deepmimic.files import read_text
-from deepmimic.motion import quaternion as quat
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.clip_file import MAX_BYTES, MAX_FRAMES, MAX_MAGNITUDE
 from tfharness.errors import FileError
-from tfharness.files import PathLike
+from tfharness.system.files import PathLike
+from tfharness.system.text import read_text
 
 MAX_JOINTS = 2000
 MAX_DEPTH = 200

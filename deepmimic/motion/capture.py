@@ -6,7 +6,7 @@ from typing import Mapping, NamedTuple
 
 import numpy as np
 
-from deepmimic.motion import quaternion as quat
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import chunks
 from deepmimic.motion.joint_map import SIDES

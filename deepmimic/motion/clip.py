@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import kinematics, skeleton
-from deepmimic.motion import quaternion as quat
 from deepmimic.motion.kinematics import Pose
 
 HELD_POSE_SECONDS = 1.0

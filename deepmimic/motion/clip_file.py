@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from deepmimic.files import MEGABYTE, JsonSyntaxError, read_json_object
-from deepmimic.motion import quaternion as quat
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import skeleton
 from deepmimic.motion.clip import Clip
 from tfharness.errors import FileError
-from tfharness.files import PathLike, atomic_path
+from tfharness.system.files import PathLike, atomic_path
+from tfharness.system.text import MEGABYTE, JsonSyntaxError, read_json_object
 
 MAX_BYTES = 1024 * MEGABYTE
 MAX_FRAMES = 1_000_000

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from deepmimic.motion import quaternion as quat
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import skeleton
 from deepmimic.motion.clip import Clip, chunks
 from deepmimic.motion.clip_file import MAX_FRAMES

@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Mapping
 
-from deepmimic.files import peek_text
 from deepmimic.motion.bvh import read_bvh
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.clip_file import read_clip, write_clip
 from deepmimic.motion.humanoid_bvh import write_bvh
 from deepmimic.motion.retarget import Retargeted, retarget
 from tfharness.errors import ConfigError, FileError
-from tfharness.files import PathLike
+from tfharness.system.files import PathLike
+from tfharness.system.text import peek_text
 
 _WRITERS = {".txt": write_clip, ".json": write_clip, ".bvh": write_bvh}
 

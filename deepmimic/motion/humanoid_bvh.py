@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import editing, skeleton
-from deepmimic.motion import quaternion as quat
 from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.clip_file import MAX_FRAMES
-from tfharness.files import PathLike, atomic_path
+from tfharness.system.files import PathLike, atomic_path
 
 _CENTIMETRES = 100
 _RESAMPLING_ERROR = 0.01  # radians

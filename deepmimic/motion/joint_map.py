@@ -12,9 +12,9 @@ from typing import Mapping
 
 import numpy as np
 
-from deepmimic.files import MEGABYTE, read_json_object
 from deepmimic.motion.bvh import Bvh
 from tfharness.errors import ConfigError
+from tfharness.system.text import MEGABYTE, read_json_object
 
 SIDES = ("right", "left")
 #: Each limb from its end upwards, and the words that name that end.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepmimic.motion import quaternion as quat
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import skeleton
 
 _PARENTS = np.maximum(skeleton.PARENTS, 0)

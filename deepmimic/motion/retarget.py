@@ -6,8 +6,8 @@ from typing import Mapping, NamedTuple
 
 import numpy as np
 
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import editing, humanoid_bvh, kinematics, skeleton
-from deepmimic.motion import quaternion as quat
 from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.capture import (
     AXES,

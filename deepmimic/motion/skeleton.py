@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from deepmimic.files import PYBULLET_DATA
-from deepmimic.motion import quaternion as quat
+from deepmimic.assets import PYBULLET_DATA
+from deepmimic.geometry import quaternion as quat
 
 URDF = PYBULLET_DATA / "humanoid" / "humanoid.urdf"
 SCALE = 0.25

@@ -10,15 +10,14 @@ import numpy as np
 
 from deepmimic.motion.kinematics import Pose
 from deepmimic.sim import gyms
-from deepmimic.sim.render import Renderer
 from deepmimic.sim.rules import Rules
 from deepmimic.sim.task import Task
 from deepmimic.skills.catalogue import SkillSource, load_skill
-from tfharness import nest
+from deepmimic.viewing.render import Renderer
+from tfharness import Space, VectorEnv
 from tfharness.errors import ConfigError
-from tfharness.rollout.vector import VectorEnv
-from tfharness.seeding import derive_seed
-from tfharness.spaces import Space
+from tfharness.system import nest
+from tfharness.system.seeding import derive_seed
 
 _GYM: Any = gyms.library()
 _LARGEST = np.finfo(np.float32).max

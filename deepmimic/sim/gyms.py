@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from tfharness.errors import EnvError
-from tfharness.rollout.env import gym_libraries
+from tfharness.toolkit import gym_libraries
 
 ENV_ID = "DeepMimic-v0"
 

@@ -10,12 +10,12 @@ import abc
 
 import numpy as np
 
+from deepmimic.engine.bullet import motor_positions
+from deepmimic.engine.simulator import PD_LAG
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import kinematics, skeleton
-from deepmimic.motion import quaternion as quat
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.kinematics import Body, Links
-from deepmimic.sim.bullet import motor_positions
-from deepmimic.sim.simulator import PD_LAG
 from tfharness.errors import ConfigError
 
 # Of each link's three axes, those that a motor drives: 28 in all.

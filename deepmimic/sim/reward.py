@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import kinematics, skeleton
-from deepmimic.motion import quaternion as quat
 from deepmimic.motion.kinematics import Body
 
 #: The reward is the sum of `weight * exp(-scale * error)` over these terms.

@@ -7,17 +7,17 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from deepmimic.engine.simulator import BYTES_PER_SIMULATOR, PHYSICS_HZ, Simulator, read_links
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import kinematics
-from deepmimic.motion import quaternion as quat
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.kinematics import Body, Pose
 from deepmimic.sim import reward as imitation
 from deepmimic.sim.interfaces import interface_named
 from deepmimic.sim.rules import PUSH_SECONDS, Rules
-from deepmimic.sim.simulator import BYTES_PER_SIMULATOR, PHYSICS_HZ, Simulator, read_links
 from tfharness.errors import EnvError, NonFiniteError, check_integer
-from tfharness.machine import require_memory
-from tfharness.seeding import derive_seed
+from tfharness.system.machine import require_memory
+from tfharness.system.seeding import derive_seed
 
 _HORIZONTAL = quat.X + quat.Z
 _RESET_CLEARANCE = 0.001

@@ -11,12 +11,12 @@ from typing import Any, Mapping, Union
 
 import numpy as np
 
-from deepmimic.files import PYBULLET_DATA
+from deepmimic.assets import PYBULLET_DATA
 from deepmimic.motion import skeleton
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats import read_motion
 from tfharness.errors import ConfigError, warn
-from tfharness.files import PathLike
+from tfharness.system.files import PathLike
 
 FOLDER = Path(__file__).parent
 #: For each stock skill, the links that may touch the floor, and any training settings of its own.

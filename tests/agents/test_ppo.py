@@ -4,8 +4,8 @@ import pytest
 import tfharness as th
 from tests import toys
 from tests.support import assert_identical
-from tfharness import nest
 from tfharness.graph.compat import v1
+from tfharness.system import nest
 
 SMALL = th.PPOConfig(
     hidden_sizes=[8], num_envs=3, rollout_steps=16, epochs=2, minibatch_size=16, max_seq_len=4

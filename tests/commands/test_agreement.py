@@ -9,8 +9,9 @@ import tfharness as th
 from tests import toys
 from tests.agents.test_ppo import MEMORY
 from tests.support import CHILD_ENV, FIXTURES, ROOT, python
-from tfharness import doctor, nest
+from tfharness.diagnostics import doctor
 from tfharness.graph.compat import tf
+from tfharness.system import nest
 
 pytestmark = pytest.mark.smoke
 

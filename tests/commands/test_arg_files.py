@@ -5,13 +5,13 @@ import json
 import pytest
 
 import tfharness as th
-from deepmimic import recipe
+from deepmimic.assets import PYBULLET_DATA
 from deepmimic.cli import build_parser
 from deepmimic.cli.arg_files import translate
-from deepmimic.files import PYBULLET_DATA
 from deepmimic.legacy.agent_file import read_agent_file
 from deepmimic.legacy.arg_file import ArgFile
 from deepmimic.skills.catalogue import CATALOGUE, load_skill, policy_path
+from deepmimic.training import recipe
 from tests.support import ROOT, saved_variants
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfharness.errors.HarnessWarning")

@@ -154,7 +154,8 @@ import subprocess, sys, threading, time
 import numpy as np
 import deepmimic
 from deepmimic.motion.kinematics import Pose
-from deepmimic.sim.window import Window, has_display
+from deepmimic.viewing.window import Window
+from deepmimic.viewing.window import has_display
 assert has_display()
 window, shown = Window(1 / 30), [0]
 pose = Pose(*(part[0] for part in deepmimic.load_skill("walk").clip.sample(np.zeros(1))))

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import deepmimic
-from deepmimic import recipe, training, warm_start
+from deepmimic import training
+from deepmimic.training import recipe, warm_start
 from tests.motion.rigs import rig_text
 from tests.support import ROOT, assert_identical, python
-from tfharness import checkpoint, metrics
+from tfharness import checkpoint
+from tfharness.runs import metrics
 
 TINY = ["--set", "num_envs=4", "--set", "rollout_steps=20", "--json"]
 REHEARSAL = [

@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 import tfharness as th
 from deepmimic import load_skill, read_motion, write_motion
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import bvh, editing, kinematics, skeleton
-from deepmimic.motion import quaternion as quat
 from deepmimic.motion.formats import convert_bvh
 from deepmimic.motion.review import review
 from tests.motion.rigs import TRUTH, joint_positions, rig_text

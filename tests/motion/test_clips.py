@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import tfharness as th
 from deepmimic import load_skill, read_motion, write_motion
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import clip_file, editing, kinematics
-from deepmimic.motion import quaternion as quat
 from deepmimic.motion.review import review
 from deepmimic.skills.catalogue import CATALOGUE, clip_path
 from tests.support import saved_variants

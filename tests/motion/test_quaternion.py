@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from deepmimic.motion import quaternion as quat
+from deepmimic.geometry import quaternion as quat
 
 
 @given(st.integers(0, 2**31))

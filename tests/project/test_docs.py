@@ -6,7 +6,8 @@ import shlex
 import pytest
 
 import deepmimic
-from deepmimic import training, warm_start
+from deepmimic import training
+from deepmimic.training import warm_start
 from tests.motion.rigs import rig_text
 from tests.support import ROOT
 

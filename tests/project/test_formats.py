@@ -9,7 +9,8 @@ import deepmimic
 from deepmimic import training
 from tests import exchange
 from tests.support import FIXTURES
-from tfharness import checkpoint, metrics
+from tfharness import checkpoint
+from tfharness.runs import metrics
 
 VERSIONS = [FIXTURES / f"format{version + 1}" for version in range(checkpoint.FORMAT_VERSION)]
 

@@ -12,7 +12,7 @@ from deepmimic import training
 from tests.motion.rigs import rig_text
 from tests.project import interface
 from tests.support import FIXTURES
-from tfharness.metrics import read_metrics
+from tfharness.runs.metrics import read_metrics
 
 RELEASES = [json.loads(path.read_text()) for path in sorted(FIXTURES.glob("releases/*.json"))]
 
@@ -144,7 +144,7 @@ def test_commands_keep_their_json_keys(program, command, tmp_path, monkeypatch):
 
 
 def test_doctor_keeps_its_json_keys(command, monkeypatch):
-    monkeypatch.setattr("tfharness.doctor._probe", lambda program: "ok")
+    monkeypatch.setattr("tfharness.diagnostics.doctor._probe", lambda program: "ok")
     assert {"ok", "versions", "smoke_tests", "findings"} <= set(
         command("tfharness", "doctor", "--json").json
     )

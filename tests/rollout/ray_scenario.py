@@ -23,7 +23,7 @@ def main(log):
     from tests.support import assert_identical
     from tfharness import checkpoint
     from tfharness.cli import main as command
-    from tfharness.rollout import ray_worker
+    from tfharness.rollout.workers import ray as ray_worker
 
     ray_worker.SNAPSHOT_EVERY = 20
     small = {"object_store_memory": 80 * 2**20, "node_ip_address": "127.0.0.1"}

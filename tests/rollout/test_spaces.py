@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import tfharness as th
 from tests.toys import Nested, spaces
-from tfharness import nest
 from tfharness.rollout.actions import ActionCodec
+from tfharness.system import nest
 
 LEAVES = st.sampled_from(
     [

@@ -5,10 +5,10 @@ import pytest
 
 import deepmimic
 from benchmarks.common import pybullet_env
+from deepmimic.engine.bullet import MOTORS, motor_positions, per_motor, pybullet
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import kinematics, skeleton
-from deepmimic.motion import quaternion as quat
 from deepmimic.sim import reward
-from deepmimic.sim.bullet import MOTORS, motor_positions, per_motor, pybullet
 
 WHO = np.array([0])
 

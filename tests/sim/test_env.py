@@ -5,14 +5,15 @@ import pytest
 
 import deepmimic
 import tfharness as th
+from deepmimic.engine.bullet import pybullet
 from deepmimic.evaluation import Tally
 from deepmimic.motion import kinematics, skeleton
 from deepmimic.sim import gyms
-from deepmimic.sim.bullet import pybullet
-from deepmimic.sim.render import Scene
 from deepmimic.skills.catalogue import CATALOGUE
+from deepmimic.viewing.render import Scene
 from tests.support import python
-from tfharness import checkpoint, nest
+from tfharness import checkpoint
+from tfharness.system import nest
 
 ACTIONS = 0.2 * np.random.RandomState(0).randn(60, 3, 28)
 STILL = np.zeros(28)

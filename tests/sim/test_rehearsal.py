@@ -4,12 +4,12 @@ from hypothesis import given, strategies
 
 import deepmimic
 import tfharness as th
-from deepmimic import recipe
-from deepmimic.rehearsal.config import RehearsalConfig
-from deepmimic.rehearsal.course import Course, error_weights
-from deepmimic.rehearsal.tutor import Rehearsal
 from deepmimic.sim.interfaces import NativeInterface
 from deepmimic.sim.reward import WEIGHT_AND_SCALE
+from deepmimic.training import recipe
+from deepmimic.training.rehearsal.config import RehearsalConfig
+from deepmimic.training.rehearsal.course import Course, error_weights
+from deepmimic.training.rehearsal.tutor import Rehearsal
 
 PARTS = NativeInterface.parts
 

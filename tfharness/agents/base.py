@@ -12,18 +12,19 @@ from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence, TypeVar
 
 import numpy as np
 
-from tfharness import __version__, checkpoint, seeding, signals
+from tfharness import __version__, checkpoint
 from tfharness.errors import CheckpointError, ConfigError, NonFiniteError, check_integer, warn
-from tfharness.files import PathLike
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.neural import NeuralPolicy, check_network, restore_weights
 from tfharness.policies.tower import Network
-from tfharness.progress import progress_bar
 from tfharness.rollout.batch import Evaluation
-from tfharness.rollout.env import EnvSource
+from tfharness.rollout.envs.checked import EnvSource
 from tfharness.rollout.evaluation import evaluate
 from tfharness.rollout.vector import Batched, make_vector_env
 from tfharness.spaces import Space
+from tfharness.system import seeding, signals
+from tfharness.system.files import PathLike
+from tfharness.system.progress import progress_bar
 
 #: Called as `callback(agent, metrics)` after each iteration. Returning False stops `learn`.
 Callback = Callable[[Any, Mapping[str, float]], Any]

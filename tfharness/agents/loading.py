@@ -8,7 +8,7 @@ from tfharness import checkpoint
 from tfharness.agents.base import Agent, Env, agent_section
 from tfharness.agents.ppo import PPO
 from tfharness.agents.td3 import DDPG, TD3
-from tfharness.files import PathLike
+from tfharness.system.files import PathLike
 
 ALGORITHMS: dict[str, Any] = {agent.algorithm: agent for agent in (PPO, TD3, DDPG)}
 

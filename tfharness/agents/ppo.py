@@ -7,17 +7,17 @@ from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from tfharness import nest
 from tfharness.agents.base import Agent, Env
 from tfharness.agents.ppo_graph import ActorGraph, CriticGraph
 from tfharness.agents.tutor import Tutor
 from tfharness.config import PPOConfig
 from tfharness.errors import ConfigError, warn
-from tfharness.machine import require_memory
 from tfharness.policies.stochastic import StochasticPolicy
 from tfharness.policies.tower import Network
 from tfharness.rollout import returns
 from tfharness.schedules import value_at
+from tfharness.system import nest
+from tfharness.system.machine import require_memory
 
 #: An update stops early once an epoch's KL is this many times its target.
 _KL_OVERSHOOT = 3.0

@@ -7,17 +7,18 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
-from tfharness import checkpoint, nest
+from tfharness import checkpoint
 from tfharness.agents.base import Agent, Env, agent_section
 from tfharness.agents.td3_graph import TD3Graph
 from tfharness.config import DDPGConfig, TD3Config
 from tfharness.errors import ConfigError
-from tfharness.files import PathLike
 from tfharness.policies.deterministic import DeterministicPolicy
 from tfharness.policies.tower import Network
 from tfharness.rollout import exploration as explore
 from tfharness.rollout.replay import ReplayBuffer
 from tfharness.schedules import value_at
+from tfharness.system import nest
+from tfharness.system.files import PathLike
 
 
 class TD3(Agent):

@@ -8,12 +8,12 @@ from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from tfharness import seeding
 from tfharness.errors import ConfigError, FeedError, ScopeError, check_integer
 from tfharness.graph import checks, compat
 from tfharness.graph.compat import Tensor, Variable, tf, v1
 from tfharness.graph.function import Function
 from tfharness.graph.initializers import seeded_feeds
+from tfharness.system import seeding
 
 
 class GraphScope:

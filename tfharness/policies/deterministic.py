@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tfharness import nest
 from tfharness.config import DeterministicPolicyConfig
 from tfharness.errors import SpaceError
 from tfharness.graph.compat import Tensor, tf
@@ -15,6 +14,7 @@ from tfharness.policies.neural import NeuralPolicy
 from tfharness.policies.tower import Tower
 from tfharness.rollout.actions import ActionCodec
 from tfharness.rollout.policy import Step
+from tfharness.system import nest
 
 MAX_COMBINATIONS = 1024
 

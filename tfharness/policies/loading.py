@@ -6,13 +6,13 @@ from typing import Any, Mapping
 
 from tfharness import checkpoint
 from tfharness.errors import CheckpointError
-from tfharness.files import PathLike
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.deterministic import DeterministicPolicy
 from tfharness.policies.neural import NeuralPolicy, check_network, restore_weights
 from tfharness.policies.stochastic import StochasticPolicy
 from tfharness.policies.tower import Network
 from tfharness.spaces import Space
+from tfharness.system.files import PathLike
 
 _KINDS: dict[str, Any] = {
     StochasticPolicy.kind: StochasticPolicy,

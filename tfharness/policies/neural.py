@@ -8,15 +8,16 @@ from typing import Any, ClassVar, Mapping
 
 import numpy as np
 
-from tfharness import checkpoint, nest
+from tfharness import checkpoint
 from tfharness.errors import CheckpointError, FeedError, NonFiniteError
-from tfharness.files import PathLike
 from tfharness.graph.compat import Tensor, static_shape
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.tower import Network, mlp_trunk
 from tfharness.rollout.actions import ActionCodec
 from tfharness.rollout.policy import Policy, Step
 from tfharness.spaces import Space
+from tfharness.system import nest
+from tfharness.system.files import PathLike
 
 
 class NeuralPolicy(Policy):

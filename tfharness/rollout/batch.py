@@ -8,10 +8,10 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from tfharness import nest
 from tfharness.errors import FileError
-from tfharness.files import PathLike, atomic_path
-from tfharness.tables import format_table
+from tfharness.system import nest
+from tfharness.system.files import PathLike, atomic_path
+from tfharness.system.tables import format_table
 
 _SHOWN_ROWS, _SHOWN_VALUES, _CSV_CHUNK = 10, 4, 4096
 

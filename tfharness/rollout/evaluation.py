@@ -6,11 +6,11 @@ import numpy as np
 
 from tfharness.errors import EnvError, SpaceError, check_integer
 from tfharness.rollout.batch import Evaluation
-from tfharness.rollout.env import EnvSource
+from tfharness.rollout.envs.checked import EnvSource
 from tfharness.rollout.policy import Policy
 from tfharness.rollout.vector import Batched, make_vector_env
-from tfharness.seeding import derive_seed
 from tfharness.spaces import Space
+from tfharness.system.seeding import derive_seed
 
 _AT_ONCE = 16
 #: An episode that lasts longer is taken never to end.

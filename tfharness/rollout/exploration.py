@@ -9,10 +9,11 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
-from tfharness import checkpoint, seeding
+from tfharness import checkpoint
 from tfharness.errors import ConfigError, check_number, check_positive, warn
 from tfharness.schedules import Scheduled, check_scheduled, value_at
 from tfharness.spaces import Space
+from tfharness.system import seeding
 
 
 @dataclasses.dataclass(frozen=True)

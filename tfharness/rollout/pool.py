@@ -8,13 +8,13 @@ from typing import Any, Callable, Sequence, Union
 import cloudpickle
 import numpy as np
 
-from tfharness import nest, seeding
 from tfharness.errors import ConfigError, SpaceError, check_integer
 from tfharness.rollout.batch import Batch, Evaluation
-from tfharness.rollout.env import CheckedEnv, EnvSource
+from tfharness.rollout.envs.checked import CheckedEnv, EnvSource
 from tfharness.rollout.evaluation import check_episode_length
 from tfharness.rollout.policy import Policy
-from tfharness.rollout.workers import WorkerGroup, shares
+from tfharness.rollout.workers.group import WorkerGroup, shares
+from tfharness.system import nest, seeding
 
 PolicySource = Union[Policy, Callable[[Any, Any], Policy]]
 

@@ -6,12 +6,12 @@ from typing import Any, Mapping
 
 import numpy as np
 
-from tfharness import nest
 from tfharness.errors import ConfigError, check_integer
-from tfharness.files import PathLike
-from tfharness.machine import require_memory
 from tfharness.rollout.batch import Batch, table_of
 from tfharness.spaces import Space
+from tfharness.system import nest
+from tfharness.system.files import PathLike
+from tfharness.system.machine import require_memory
 
 
 class ReplayBuffer:

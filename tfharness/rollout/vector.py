@@ -9,11 +9,11 @@ from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from tfharness import nest
 from tfharness.errors import ConfigError
-from tfharness.rollout.env import CheckedEnv, EnvSource
-from tfharness.rollout.workers import WorkerGroup, shares
-from tfharness.seeding import derive_seed
+from tfharness.rollout.envs.checked import CheckedEnv, EnvSource
+from tfharness.rollout.workers.group import WorkerGroup, shares
+from tfharness.system import nest
+from tfharness.system.seeding import derive_seed
 
 
 class VectorEnv(abc.ABC):

@@ -1,0 +1,16 @@
+# Editors and mypy read this file, and the package imports each name in it on first use.
+
+from .evaluation import Score as Score
+from .evaluation import evaluate as evaluate
+from .motion.clip import Clip as Clip
+from .motion.formats import read_motion as read_motion
+from .motion.formats import write_motion as write_motion
+from .policies import load_policy as load_policy
+from .sim.env import DeepMimicEnv as DeepMimicEnv
+from .sim.env import DeepMimicVectorEnv as DeepMimicVectorEnv
+from .sim.rules import Rules as Rules
+from .skills.catalogue import Skill as Skill
+from .skills.catalogue import load_skill as load_skill
+from .training import train as train
+
+__version__: str

@@ -1,0 +1,40 @@
+"""The settings of a rehearsal, free of TensorFlow."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from tfharness.errors import check_integer, check_number, check_positive
+from tfharness.toolkit import MAX_LAYER_SIZE
+
+MAX_HORIZON = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class RehearsalConfig:
+    #: PPO takes over the actor after this many steps. With 0 there is no rehearsal.
+    rehearsal_steps: int = 100_000
+    #: How many steps ahead the actor is played in the model.
+    rehearsal_horizon: int = 24
+    #: The actor's learning rate, which fades in the second half.
+    rehearsal_rate: float = 5e-4
+    #: The width of the model's two layers.
+    rehearsal_units: int = 256
+    #: Costs on the squares of the actions and of their changes. Without them the actor finds
+    #: violent actions that work only in the model.
+    rehearsal_action_cost: float = 0.01
+    rehearsal_jerk_cost: float = 0.04
+    #: The cost of risking the episode: a knee may touch the floor with little error elsewhere.
+    rehearsal_fall_cost: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_integer("rehearsal_steps", self.rehearsal_steps)
+        check_integer("rehearsal_horizon", self.rehearsal_horizon, 2, MAX_HORIZON)
+        check_positive("rehearsal_rate", self.rehearsal_rate)
+        check_integer("rehearsal_units", self.rehearsal_units, 1, MAX_LAYER_SIZE)
+        check_number("rehearsal_action_cost", self.rehearsal_action_cost, 0)
+        check_number("rehearsal_jerk_cost", self.rehearsal_jerk_cost, 0)
+        check_number("rehearsal_fall_cost", self.rehearsal_fall_cost, 0)
+
+
+NAMES = tuple(field.name for field in dataclasses.fields(RehearsalConfig))

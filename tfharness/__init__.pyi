@@ -1,0 +1,52 @@
+# Editors and mypy read this file, and the package imports each name in it on first use.
+
+from . import testing as testing
+from .agents.loading import load_agent as load_agent
+from .agents.ppo import PPO as PPO
+from .agents.td3 import DDPG as DDPG
+from .agents.td3 import TD3 as TD3
+from .agents.tutor import Tutor as Tutor
+from .config import DDPGConfig as DDPGConfig
+from .config import PPOConfig as PPOConfig
+from .config import TD3Config as TD3Config
+from .errors import CheckpointError as CheckpointError
+from .errors import ConfigError as ConfigError
+from .errors import EnvError as EnvError
+from .errors import FeedError as FeedError
+from .errors import FileError as FileError
+from .errors import HarnessError as HarnessError
+from .errors import HarnessWarning as HarnessWarning
+from .errors import NonFiniteError as NonFiniteError
+from .errors import ScopeError as ScopeError
+from .errors import SpaceError as SpaceError
+from .errors import WorkerError as WorkerError
+from .graph.compat import load_keras as load_keras
+from .graph.layers import MLP as MLP
+from .graph.layers import Dense as Dense
+from .graph.normalizer import Normalizer as Normalizer
+from .graph.optimizers import Adam as Adam
+from .graph.recurrent import LSTMCell as LSTMCell
+from .graph.recurrent import seq_lens_placeholder as seq_lens_placeholder
+from .graph.recurrent import unroll as unroll
+from .graph.scope import GraphScope as GraphScope
+from .policies.export import export_policy as export_policy
+from .policies.loading import load_policy as load_policy
+from .recording import Recording as Recording
+from .rollout.batch import Batch as Batch
+from .rollout.batch import Evaluation as Evaluation
+from .rollout.exploration import EpsilonGreedy as EpsilonGreedy
+from .rollout.exploration import Exploration as Exploration
+from .rollout.exploration import ExplorationContext as ExplorationContext
+from .rollout.exploration import GaussianNoise as GaussianNoise
+from .rollout.exploration import OrnsteinUhlenbeckNoise as OrnsteinUhlenbeckNoise
+from .rollout.policy import Actor as Actor
+from .rollout.policy import Policy as Policy
+from .rollout.policy import Step as Step
+from .rollout.pool import WorkerPool as WorkerPool
+from .rollout.replay import ReplayBuffer as ReplayBuffer
+from .rollout.vector import Batched as Batched
+from .rollout.vector import VectorEnv as VectorEnv
+from .schedules import Schedule as Schedule
+from .spaces import Space as Space
+
+__version__: str

@@ -1,0 +1,25 @@
+"""The `tfharness` command. Handlers import what they need, so `--help` and `doctor` need little."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from tfharness import __version__
+from tfharness.cli import diff, doctor, eval, export, inspect, plot, record, train
+from tfharness.cli.common import Parser, execute
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="tfharness", description="Graph-mode reinforcement learning on TF 1.15 and TF 2."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for command in (train, eval, inspect, plot, export, doctor, record, diff):
+        command.add_to(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    return execute(lambda: parser.parse_args(argv), parser)

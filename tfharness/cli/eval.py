@@ -1,0 +1,45 @@
+"""`tfharness eval`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from tfharness.cli.arguments import importable
+from tfharness.cli.common import (
+    Result,
+    add_command,
+    count,
+    load_tensorflow,
+)
+
+
+def evaluate(args: argparse.Namespace) -> Result:
+    """Play a checkpoint's policy with no noise."""
+    from tfharness import checkpoint
+    from tfharness.rollout.evaluation import evaluate
+
+    path = checkpoint.locate(args.checkpoint, checkpoint.BEST)
+    content = checkpoint.read(path)
+    load_tensorflow()
+    from tfharness.agents.base import saved_env
+    from tfharness.policies.loading import restore_policy
+
+    env = importable(args.env or saved_env(content.get("agent", {"env": None}), path))
+    with restore_policy(content, path) as policy:
+        result = evaluate(policy, env, args.episodes, args.seed)
+    data = {"mean_return": result.mean_return, "episodes": args.episodes}
+    return Result(
+        {**data, "returns": result.returns.tolist(), "lengths": result.lengths.tolist()},
+        f"Mean return {result.mean_return:.5g} (std {result.returns.std():.3g}) over "
+        f"{args.episodes} episodes.",
+    )
+
+
+def add_to(commands: Any) -> None:
+    """Add the command and its arguments."""
+    add = add_command(commands, "eval", evaluate).add_argument
+    add("checkpoint", metavar="CHECKPOINT", help="a checkpoint or a run folder")
+    add("--env", metavar="ENV", help="default: the id that it was trained on")
+    add("--episodes", type=count, default=10, metavar="N", help="default: 10")
+    add("--seed", type=count, default=0, metavar="N", help="default: 0")

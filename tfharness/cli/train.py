@@ -1,0 +1,60 @@
+"""`tfharness train`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from tfharness.cli.arguments import importable
+from tfharness.cli.common import (
+    Result,
+    add_command,
+    add_training_flags,
+    load_tensorflow,
+    settings_from,
+    training_result,
+)
+
+_DEFAULT_STEPS = {"ppo": 100_000, "td3": 20_000, "ddpg": 20_000}
+_EVALUATIONS_PER_DEFAULT_RUN = 5
+
+
+def train(args: argparse.Namespace) -> Result:
+    """Train an agent on a gym or gymnasium environment."""
+    from tfharness.runs.folder import Run, check_limits, check_unchanged
+
+    check_limits(args.steps, args.minutes, args.eval_every)
+    settings, env = settings_from(args), importable(args.env)
+    placement = {"workers": args.workers or 0, "ray": args.ray}
+    with Run(args.out, resume=args.resume, overwrite=args.overwrite) as run:
+        load_tensorflow()
+        from tfharness.agents.loading import ALGORITHMS, load_agent
+
+        if args.resume:
+            agent = load_agent(run.latest, env, **placement)
+        else:
+            algorithm = ALGORITHMS[args.algo or "ppo"]
+            agent = algorithm(
+                env, algorithm.config_type().replace(**settings), seed=args.seed or 0, **placement
+            )
+        with agent:
+            check_unchanged(agent, settings, algorithm=args.algo, seed=args.seed)
+            usual = _DEFAULT_STEPS[agent.algorithm]
+            summary = run.train(
+                agent,
+                lambda: {"score": agent.evaluate().mean_return},
+                steps=usual if args.steps is None and args.minutes is None else args.steps,
+                minutes=args.minutes,
+                evaluate_every=args.eval_every or usual // _EVALUATIONS_PER_DEFAULT_RUN,
+            )
+    return training_result(summary)
+
+
+def add_to(commands: Any) -> None:
+    """Add the command and its arguments."""
+    command = add_command(commands, "train", train)
+    command.add_argument("env", metavar="ENV", help="an id, or module:function")
+    command.add_argument(
+        "--algo", type=str.lower, choices=list(_DEFAULT_STEPS), help="default: ppo"
+    )
+    add_training_flags(command, workers="none")

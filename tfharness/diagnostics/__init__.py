@@ -1,0 +1,1 @@
+"""Looking into an install, a checkpoint, or the agreement of two TensorFlows."""

@@ -1,0 +1,1 @@
+"""Environments of gym and gymnasium, behind one checked interface."""

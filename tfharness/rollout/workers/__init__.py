@@ -1,0 +1,1 @@
+"""Objects that live in other processes, and are called side by side."""

@@ -1,0 +1,99 @@
+"""A worker as a Ray actor, which is replaced without a trace if it or its node is lost."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+from typing import Any
+
+from tfharness.errors import ConfigError, WorkerError, warn
+from tfharness.rollout.workers.group import Host, Reply, Request, Worker
+
+#: How long an actor may wait for a node with a free CPU.
+PLACEMENT_SECONDS = 300.0
+_MAX_REPLACEMENTS = 3  # in a row, for one request
+SNAPSHOT_EVERY = 200  # requests
+
+
+class RayWorker(Worker):
+    """Every worker is deterministic. So a new actor that is given the last snapshot and the
+    requests since then is exactly where the lost one was."""
+
+    def __init__(self, pickled_maker: bytes, address: str) -> None:
+        self._ray = _connect(address)
+        self._pickled_maker = pickled_maker
+        self._journal: list[Request] = []
+        self._has_state = True
+        self._start()
+
+    def send(self, request: Request) -> None:
+        self._request, self._pending = request, self._actor.answer.remote(request)
+
+    def receive(self) -> Reply:
+        reply = self._wait()
+        self._journal.append(self._request)
+        if self._has_state and len(self._journal) > SNAPSHOT_EVERY and not reply.failure:
+            self.send(Request("get_state", ((), {})))
+            snapshot = self._wait()
+            self._has_state = not snapshot.failure
+            if self._has_state:
+                self._journal = [Request("set_state", ((snapshot.value,), {}))]
+        return reply
+
+    def close(self) -> None:
+        if self._ray.is_initialized():
+            with contextlib.suppress(self._ray.exceptions.RayError):
+                self._ray.get(self._actor.close.remote(), timeout=3)
+            self._ray.kill(self._actor)
+
+    def _start(self) -> None:
+        remote = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Host)
+        self._actor, self._placed = remote.remote(self._pickled_maker), False
+
+    def _wait(self) -> Reply:
+        for attempt in range(_MAX_REPLACEMENTS + 1):
+            with contextlib.suppress(self._ray.exceptions.RayActorError):
+                if attempt:
+                    self._replace()
+                return self._get(self._pending)
+        raise WorkerError(
+            f"A Ray actor was lost {_MAX_REPLACEMENTS + 1} times in a row. See Ray's logs."
+        )
+
+    def _replace(self) -> None:
+        warn("A Ray actor was lost. A new one takes over its environments.")
+        self._ray.kill(self._actor)
+        self._start()
+        for request in self._journal:
+            self._get(self._actor.answer.remote(request))
+        self.send(self._request)
+
+    def _get(self, pending: Any) -> Reply:
+        try:
+            reply = self._ray.get(pending, timeout=None if self._placed else PLACEMENT_SECONDS)
+        except self._ray.exceptions.GetTimeoutError:
+            raise WorkerError(
+                f"Ray found no free CPU for a worker in {PLACEMENT_SECONDS:.0f} s. Add a node, or "
+                "use fewer workers."
+            ) from None
+        self._placed = True
+        return reply
+
+
+def _connect(address: str) -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")  # or it prints a notice
+    try:
+        import ray
+    except ImportError:
+        raise ConfigError(
+            "Ray isn't installed. In the project's folder: pip install \".[ray]\""
+        ) from None
+    if not ray.is_initialized():
+        own_cluster = {"include_dashboard": False} if address == "local" else {}
+        try:
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own_cluster)
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise ConfigError(f"Can't connect to Ray at {address!r}: {error}") from None
+    return ray

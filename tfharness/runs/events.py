@@ -1,0 +1,24 @@
+"""Scalars for TensorBoard, which needn't be installed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Mapping
+
+from tfharness.graph.compat import tf
+from tfharness.graph.compat import v1
+
+
+class EventWriter:
+    def __init__(self, folder: Path, first_step: int) -> None:
+        with tf.Graph().as_default():  # the writer refuses to be made in eager mode
+            self._writer = v1.summary.FileWriter(str(folder))
+        # This tells TensorBoard to drop what an interrupted run logged after its checkpoint.
+        self._writer.add_session_log(v1.SessionLog(status=v1.SessionLog.START), first_step)
+
+    def write(self, step: int, scalars: Mapping[str, float]) -> None:
+        values = [v1.Summary.Value(tag=name, simple_value=value) for name, value in scalars.items()]
+        self._writer.add_summary(v1.Summary(value=values), step)
+
+    def close(self) -> None:
+        self._writer.close()

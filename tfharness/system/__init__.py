@@ -1,0 +1,1 @@
+"""What any program needs: files, text, signals, memory, output and random streams."""

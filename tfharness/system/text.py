@@ -1,0 +1,81 @@
+"""Reading the text files that users bring, however they were saved."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import pyjson5
+
+from tfharness.errors import FileError
+from tfharness.system.files import PathLike
+
+MEGABYTE = 2**20
+MAX_JSON_DEPTH = 32
+
+
+def read_text(path: PathLike, max_bytes: int) -> str:
+    """The text of a UTF-8 or UTF-16 file, with every line end as a newline."""
+    try:
+        with open(path, "rb") as file:
+            too_large = Path(path).stat().st_size > max_bytes
+            data = b"" if too_large else file.read(max_bytes + 1)  # a pipe has no size
+    except OSError as error:
+        raise FileError(f"Can't read {path}: {error.strerror}.") from None
+    if too_large or len(data) > max_bytes:
+        raise FileError(f"{path} is larger than the limit of {max_bytes // MEGABYTE} MB.")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if not text or text.isspace():
+        raise FileError(f"{path} is empty.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def peek_text(path: PathLike) -> str:
+    """The start of a regular file, or nothing."""
+    with contextlib.suppress(OSError):
+        if Path(path).is_file():
+            with open(path, "rb") as file:
+                data = file.read(256)
+            return data.decode(json.detect_encoding(data), errors="replace")
+    return ""
+
+
+def read_json_object(path: PathLike, max_bytes: int) -> dict[str, Any]:
+    """A JSON object with its keys in lower case. Comments and trailing commas are allowed."""
+    text = re.sub(r"(?m)^[ \t]*#.*$", "", read_text(path, max_bytes))
+    try:
+        content = pyjson5.decode(text, maxdepth=MAX_JSON_DEPTH)
+    except pyjson5.Json5NestingTooDeep:
+        raise FileError(f"{path} nests deeper than the limit of {MAX_JSON_DEPTH}.") from None
+    except pyjson5.Json5DecoderException as error:
+        raise JsonSyntaxError(path, text, error) from None
+    if not isinstance(content, dict):
+        raise FileError(f"{path} must hold a JSON object in braces.")
+    return _lower_keys(content, path)
+
+
+class JsonSyntaxError(FileError):
+    """Broken JSON. `partial` is what had been read, so that a caller can say where it broke."""
+
+    def __init__(self, path: PathLike, text: str, error: Any) -> None:
+        if isinstance(error, pyjson5.Json5EOF):
+            problem = "is cut off"
+        else:
+            offset = re.search(r"near (\d+)", error.message)
+            line = text.count("\n", 0, int(offset.group(1))) + 1 if offset else 1
+            problem = f"isn't valid JSON near line {line}"
+        super().__init__(f"{path} {problem}.")
+        partial = error.result if isinstance(error.result, dict) else {}
+        self.partial = {key.lower(): value for key, value in partial.items()}
+
+
+def _lower_keys(content: dict[str, Any], path: PathLike) -> dict[str, Any]:
+    lowered: dict[str, Any] = {}
+    for key, value in content.items():
+        if key.strip().lower() in lowered:
+            raise FileError(f"{path} has the key {key!r} twice, in different letter case.")
+        lowered[key.strip().lower()] = value
+    return lowered
