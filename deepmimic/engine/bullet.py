@@ -1,51 +1,72 @@
-"""The only import of pybullet, and the loading of its humanoid."""
+"""The only import of pybullet, and the loading and posing of a character in it."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import List
 
 import numpy as np
 
-from deepmimic.motion import skeleton
+from deepmimic.assets import HOW_TO_GET_PYBULLET
+from deepmimic.character.humanoid import URDF_SCALE, humanoid, urdf_path
+from deepmimic.character.model import Character
+from tfharness.errors import EnvError
 from tfharness.system.quiet import silenced
 
-with silenced():  # it prints its build time
-    import pybullet
+try:
+    with silenced():  # it prints its build time
+        import pybullet as pybullet
+except ImportError:
+    raise EnvError(HOW_TO_GET_PYBULLET) from None
 
-__all__ = ["MOTORS", "load_humanoid", "motor_positions", "per_motor", "pybullet", "set_pose"]
-
-MOTORS = skeleton.MOTORS.tolist()
-_HINGE_SLOTS = [MOTORS.index(link) for link in skeleton.HINGES]
+#: One list for each motor: three or four numbers for a ball joint, and one for a hinge.
+MotorValues = List[List[float]]
 
 
-def load_humanoid(client: int, flags: int = 0) -> int:
+def load_body(client: int, character: Character, flags: int = 0) -> int:
+    """Add the character to a Bullet world, and return its id. Its links keep their indices."""
     with silenced():  # Bullet warns about every ball joint that has no axis
         return pybullet.loadURDF(
-            str(skeleton.URDF),
-            globalScaling=skeleton.SCALE,
+            str(urdf_path()),
+            globalScaling=URDF_SCALE,
             flags=pybullet.URDF_MAINTAIN_LINK_ORDER | flags,
             physicsClientId=client,
         )
 
 
-def motor_positions(rotations: np.ndarray) -> np.ndarray:
-    """`[..., 12, 4]` from `[..., 15, 4]`: a quaternion per ball joint, an angle in a hinge's z."""
-    positions = rotations.take(MOTORS, -2)
-    positions[..., _HINGE_SLOTS, 2] = skeleton.hinge_angles(rotations)
-    return positions
-
-
-def per_motor(values: np.ndarray) -> list[Any]:
-    """Bullet's ragged lists from one row per motor, where a hinge keeps only its z."""
+def per_motor(character: Any, values: Any = None) -> MotorValues:
+    """Bullet's ragged lists from one row for each motor, where a hinge keeps only its z."""
+    if values is None:  # OLD
+        character, values = humanoid(), character
     rows = values.tolist()
-    for slot in _HINGE_SLOTS:
+    for slot in character.hinge_slots:
         rows[slot] = rows[slot][2:3]
     return rows
 
 
-def set_pose(client: int, body: int, root_position: np.ndarray, rotations: np.ndarray) -> None:
+def set_pose(
+    client: int,
+    body: int,
+    character: Any,
+    root_position: np.ndarray,
+    rotations: Any = None,
+) -> None:
+    """Put a body in the pose of a `[3]` root position and `[links, 4]` joint rotations."""
+    if rotations is None:  # OLD
+        character, root_position, rotations = humanoid(), character, root_position
     pybullet.resetBasePositionAndOrientation(
         body, root_position.tolist(), rotations[0].tolist(), physicsClientId=client
     )
-    positions = per_motor(motor_positions(rotations))
-    pybullet.resetJointStatesMultiDof(body, MOTORS, positions, physicsClientId=client)
+    positions = per_motor(character, character.motor_positions(rotations))
+    pybullet.resetJointStatesMultiDof(
+        body, character.motors.tolist(), positions, physicsClientId=client
+    )
+
+
+# OLD
+MOTORS = humanoid().motors.tolist()
+motor_positions = humanoid().motor_positions
+
+
+def load_humanoid(client: int) -> int:
+    """Use `load_body`."""
+    return load_body(client, humanoid())

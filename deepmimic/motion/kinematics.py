@@ -6,29 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deepmimic.character.kinematics import Links as Links
+from deepmimic.character.kinematics import Pose as Pose
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import skeleton
 
 _PARENTS = np.maximum(skeleton.PARENTS, 0)
 _MASS_SHARES = (skeleton.MASSES / skeleton.MASSES.sum())[:, None]
-
-
-class Pose(NamedTuple):
-    """A character in joint space. Row 0 is the root, whose values are in the world frame."""
-
-    root_position: np.ndarray  # [..., 3]
-    root_velocity: np.ndarray  # [..., 3]
-    rotations: np.ndarray  # [..., 15, 4], each relative to its parent
-    spins: np.ndarray  # [..., 15, 3], angular velocity against the parent, in the link's frame
-
-
-class Links(NamedTuple):
-    """A character in world space: each link's centre of mass and orientation."""
-
-    positions: np.ndarray  # [..., 15, 3]
-    rotations: np.ndarray  # [..., 15, 4]
-    velocities: np.ndarray  # [..., 15, 3]
-    spins: np.ndarray  # [..., 15, 3]
 
 
 class Body(NamedTuple):
