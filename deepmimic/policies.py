@@ -5,96 +5,94 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Mapping
 
+import tfharness as th
 from deepmimic.legacy import checkpoint as legacy
 from deepmimic.sim.interfaces import INTERFACES
 from deepmimic.skills.catalogue import CATALOGUE, Skill, SkillSource, load_skill, policy_path
-from tfharness import checkpoint
+from deepmimic.skills.record import SkillRecord
 from tfharness.errors import CheckpointError, ConfigError, warn
 from tfharness.system.files import PathLike
 
 if TYPE_CHECKING:
     from tfharness.toolkit import NeuralPolicy
 
+#: In place of a path, this word means the policy that pybullet ships for a skill.
 PYBULLET = "pybullet"
 
 
 def load_policy(skill: SkillSource, policy: PathLike | None = None) -> NeuralPolicy:
-    """The policy that ships for a skill, or the one that `policy` names.
+    """Load the policy that ships for a skill, or another one.
 
-    That is a checkpoint of ours, a run folder, a pybullet `.ckpt` prefix, or "pybullet" for the
-    one that pybullet ships. A checkpoint or run folder may also be given in place of `skill`.
+    Args:
+        skill: A skill's name, a clip or its path, or a `Skill`. If `policy` is left out, this may
+            also be a checkpoint or a run folder.
+        policy: A checkpoint of ours, a run folder, a pybullet `.ckpt` prefix, or "pybullet" for
+            the policy that pybullet ships.
+
+    Returns:
+        The policy. Close it when you are done, or use it in a `with` block.
+
+    Raises:
+        ConfigError: The skill is unknown, or no policy ships for it.
+        CheckpointError: The file is damaged, or wasn't trained on this task.
     """
-    if policy is None and is_policy(skill):
-        return open_policy(skill)  # type: ignore[arg-type]
+    if policy is None and isinstance(skill, (str, os.PathLike)) and is_policy(skill):
+        return open_policy(skill)
     return open_policy(find_policy(load_skill(skill), policy))
 
 
-def is_policy(path: Any) -> bool:
-    if not isinstance(path, (str, os.PathLike)) or is_stock_name(path):
+def is_policy(path: object) -> bool:
+    """Whether `path` names a checkpoint or a run folder, and not a skill or a clip."""
+    if not isinstance(path, (str, os.PathLike)) or _is_stock_name(path):
         return False
     return (
         os.path.isdir(path) or Path(path).suffix == ".tfh" or legacy.find_prefix(path) is not None
     )
 
 
-def is_stock_name(text: Any) -> bool:
-    return str(text).lower() in CATALOGUE
-
-
 def find_policy(skill: Skill, policy: PathLike | None) -> Path:
-    theirs = legacy.shipped_prefix(skill.name) if skill.stock else None
-    name = skill.name if skill.stock else "CLIP"
-    how = f"`deepmimic train {name} --out DIR`, and then pass --policy DIR"
-    if policy == PYBULLET:
-        if theirs is None:
-            raise ConfigError(f"pybullet ships no policy for {skill.name}. Train one with {how}.")
-        return theirs
-    if policy is not None:
-        return (
-            policy_path(str(policy).lower())
-            if is_stock_name(policy) and not os.path.exists(policy)
-            else Path(policy)
-        )
-    if skill.stock and policy_path(skill.name).exists():
+    """The file that `load_policy(skill, policy)` opens."""
+    if policy is not None and policy != PYBULLET:
+        if _is_stock_name(policy) and not os.path.exists(policy):
+            return policy_path(str(policy).lower())
+        return Path(policy)
+    if policy is None and skill.stock and policy_path(skill.name).exists():
         return policy_path(skill.name)
-    if theirs is None:
-        raise ConfigError(f"No policy ships for {skill.name}. Train one with {how}.")
-    return theirs
+    pybullets = legacy.shipped_prefix(skill.name) if skill.stock else None
+    if pybullets is None:
+        problem = "No policy ships" if policy is None else "pybullet ships no policy"
+        raise ConfigError(
+            f"{problem} for {skill.name}. Train one with `deepmimic train "
+            f"{skill.name if skill.stock else 'CLIP'} --out DIR`, and then pass --policy DIR."
+        )
+    return pybullets
 
 
 def open_policy(path: PathLike) -> NeuralPolicy:
-    from tfharness import load_policy as load_ours
-
+    """Load a checkpoint of ours or of pybullet's, and check that this release can play it."""
     prefix = legacy.find_prefix(path)
     if prefix is not None:
         return legacy.load_pybullet_policy(prefix)
-    policy = load_ours(path)
+    policy = th.load_policy(path)
     try:
-        check_interface(policy.metadata, path)
+        playable_record(policy.metadata, path)
     except CheckpointError:
         policy.close()
         raise
     return policy
 
 
-def check_interface(metadata: Any, path: PathLike) -> None:
-    if "deepmimic" not in metadata:
-        raise CheckpointError(f"{path} wasn't trained by `deepmimic train`. Try `tfharness eval`.")
-    with checkpoint.parsing(path):
-        name, version = metadata["deepmimic"]["interface"], metadata["deepmimic"]["version"]
-    if name not in INTERFACES or version != INTERFACES[name].version:
+def playable_record(metadata: Mapping[str, Any], path: PathLike) -> SkillRecord:
+    """The record in a checkpoint's metadata, unless it needs an interface that we lack."""
+    record = SkillRecord.read(metadata, path)
+    if record.interface not in INTERFACES or record.version != INTERFACES[record.interface].version:
         raise CheckpointError(
-            f"{path} uses version {version} of the {name!r} interface, which this release lacks. "
-            "Upgrade."
+            f"{path} uses version {record.version} of the {record.interface!r} interface, which "
+            "this release lacks. Upgrade."
         )
-
-
-def trained_skill(metadata: Any) -> Skill | None:
-    """The skill, clip and all, that a checkpoint of ours carries."""
-    state = metadata["deepmimic"].get("skill")
-    return None if state is None else Skill.from_state(state)
+    return record
 
 
 def skill_in_name(path: PathLike) -> Skill | None:
@@ -104,9 +102,14 @@ def skill_in_name(path: PathLike) -> Skill | None:
 
 
 def warn_if_other_clip(skill: Skill, policy: NeuralPolicy) -> None:
-    trained = trained_skill(policy.metadata)
+    """Warn if the policy was trained on a clip that isn't the skill's."""
+    trained = SkillRecord.read(policy.metadata).skill
     if trained is not None and not trained.clip.resembles(skill.clip):
         warn(
             f"This policy was trained on another clip ({trained.name}), so it may do badly on "
             f"{skill.name}."
         )
+
+
+def _is_stock_name(text: object) -> bool:
+    return str(text).lower() in CATALOGUE

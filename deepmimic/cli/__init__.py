@@ -5,26 +5,30 @@ from __future__ import annotations
 import sys
 from typing import Sequence
 
-from deepmimic.cli import motion, skills
+from deepmimic.cli import evaluate, list_, motion, run, train
 from tfharness import __version__
 from tfharness.toolkit import Parser, execute
 
 
 def build_parser() -> Parser:
+    """The parser of every command."""
     parser = Parser(
         prog="deepmimic",
-        description="Run and train the DeepMimic humanoid.",
+        description="Run and train DeepMimic characters.",
         epilog="pybullet's way works too: deepmimic --arg_file FILE [--key value ...]",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    skills.add_commands(commands)
+    for command in (list_, run, evaluate, train):
+        command.add_to(commands)
     motion.add_commands(commands)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words, parser = list(sys.argv[1:] if argv is None else argv), build_parser()
+    """Run the command in `argv`, by default the process's own, and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = build_parser()
 
     def parse() -> object:
         if not any(word.partition("=")[0] == "--arg_file" for word in words):

@@ -130,7 +130,7 @@ def _resumed(
     content = checkpoint.read(run.latest)
     with checkpoint.parsing(run.latest):
         metadata = content["policy"]["metadata"]
-        policies.check_interface(metadata, run.latest)
+        policies.playable_record(metadata, run.latest)
         skill = Skill.from_state(metadata["deepmimic"]["skill"])
         # A rule that is newer than the run stays off.
         rules = {name: getattr(Rules, name) for name in recipe.RULE_NAMES}

@@ -1,0 +1,54 @@
+"""`deepmimic train`."""
+
+from __future__ import annotations
+
+import argparse
+
+from deepmimic.cli.common import POLICY_HELP
+from tfharness.toolkit import (
+    Result,
+    add_command,
+    add_training_flags,
+    load_tensorflow,
+    settings_from,
+    training_result,
+)
+
+
+def add_to(commands: argparse._SubParsersAction) -> None:
+    """Add the command."""
+    parser = add_command(commands, "train", train)
+    parser.add_argument(
+        "skill",
+        nargs="?",
+        metavar="SKILL",
+        help="a skill, a clip or a BVH file (default: with --resume, the run's own)",
+    )
+    add_training_flags(parser, workers="all cores")
+    parser.add_argument("--init-from", metavar="P", help=f"start from {POLICY_HELP}")
+    parser.set_defaults(settings={})  # an arg file's, which --set overrides
+
+
+def train(args: argparse.Namespace) -> Result:
+    """Train a policy: a rehearsal in a learned model, and then PPO."""
+    from deepmimic import training
+    from deepmimic.skills.catalogue import load_skill
+
+    skill = load_skill(args.skill) if args.skill else None
+    settings = {**args.settings, **settings_from(args)}
+    load_tensorflow()
+    summary = training.train(
+        skill,
+        args.out,
+        steps=args.steps,
+        minutes=args.minutes,
+        workers=args.workers,
+        ray=args.ray,
+        seed=args.seed,
+        settings=settings,
+        init_from=args.init_from,
+        eval_every=args.eval_every,
+        resume=args.resume,
+        overwrite=args.overwrite,
+    )
+    return training_result(summary)
