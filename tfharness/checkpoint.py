@@ -9,31 +9,45 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import io
 import json
 import operator
 import os
 import struct
 from pathlib import Path
-from typing import Any, BinaryIO, Iterator, Mapping
+from typing import Any, Dict, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from tfharness.errors import CheckpointError
-from tfharness.system.files import PathLike, atomic_path
+from tfharness.system.files import CHECKPOINT_MAGIC, PathLike, atomic_path
 from tfharness.system.machine import available_bytes
 
-MAGIC = b"TFHARNES"
+MAGIC = CHECKPOINT_MAGIC
 FORMAT_VERSION = 1
 MAX_HEADER_BYTES = 64 * 2**20
-LATEST, BEST = "latest.tfh", "best.tfh"
+LATEST = "latest.tfh"
+BEST = "best.tfh"
+
+#: What a checkpoint holds: nested dicts, lists and tuples of arrays, numbers, strings and None.
+Content = Dict[str, Any]
 
 _PREFIX = struct.Struct("<8sIQ")
 _DIGEST_BYTES = 32
-_KINDS = "biufU"
+_KINDS = "biufU"  # NumPy's codes for booleans, integers, floats and text
 
 
-def write(path: PathLike, content: Mapping[str, Any]) -> None:
-    """Save nested dicts, lists and tuples of arrays, numbers, strings and None, atomically."""
+def write(path: PathLike, content: Mapping[str, object]) -> None:
+    """Save `content`, whole or not at all.
+
+    Args:
+        path: The file to write. Missing folders are made.
+        content: Nested dicts, lists and tuples of arrays, numbers, strings and None.
+
+    Raises:
+        CheckpointError: `content` holds anything else.
+        FileError: The file can't be written.
+    """
     arrays: list[tuple[str, np.ndarray]] = []
     tree = _encode(content, "", arrays)
     table = [{"name": name, "dtype": a.dtype.str, "shape": a.shape} for name, a in arrays]
@@ -43,14 +57,18 @@ def write(path: PathLike, content: Mapping[str, Any]) -> None:
     digest = hashlib.sha256()
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         prefix = _PREFIX.pack(MAGIC, FORMAT_VERSION, len(header))
-        for chunk in (prefix, header, *(_bytes_of(array) for _, array in arrays)):
+        for chunk in (memoryview(prefix + header), *(_bytes_of(array) for _, array in arrays)):
             digest.update(chunk)
             file.write(chunk)
         file.write(digest.digest())
 
 
-def read(path: PathLike) -> dict[str, Any]:
-    """What `write` saved. The whole file is verified before anything is returned."""
+def read(path: PathLike) -> Content:
+    """Return what `write` saved, once the whole file is verified.
+
+    Raises:
+        CheckpointError: The file is missing, damaged, too new or larger than the free memory.
+    """
     try:
         with open(path, "rb") as file, parsing(path):
             return _read(file, path)
@@ -58,7 +76,14 @@ def read(path: PathLike) -> dict[str, Any]:
         raise CheckpointError(f"Can't read {path}: {error.strerror}.") from None
 
 
-def can_hold(value: Any) -> bool:
+def holds_only_policy(path: PathLike) -> bool:
+    """Tell a saved policy from an agent's checkpoint or a recording."""
+    content = read(path)
+    return "policy" in content and "agent" not in content
+
+
+def can_hold(value: object) -> bool:
+    """Tell whether `write` can save this value."""
     try:
         _encode(value, "", [])
     except CheckpointError:
@@ -67,8 +92,8 @@ def can_hold(value: Any) -> bool:
 
 
 def locate(path: PathLike, prefer: str = LATEST) -> Path:
-    """The checkpoint that `path` means: itself, or one in the run folder that it names."""
-    if not Path(path).is_dir():
+    """Return `path` itself or, if it is a run folder, its checkpoint called `prefer`."""
+    if not os.path.isdir(path):
         return Path(path)
     for name in (prefer, LATEST, BEST):
         if (Path(path) / name).is_file():
@@ -95,29 +120,14 @@ def parsing(path: PathLike) -> Iterator[None]:
         ) from None
 
 
-def _read(file: BinaryIO, path: PathLike) -> dict[str, Any]:
-    size, prefix = os.fstat(file.fileno()).st_size, file.read(_PREFIX.size)
-    if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
-        raise CheckpointError(f"{path} isn't a tfharness checkpoint.")
-    _, version, header_size = _PREFIX.unpack(prefix.ljust(_PREFIX.size, b"\0"))
-    if version > FORMAT_VERSION:
-        raise CheckpointError(
-            f"{path} has format version {version}, and this tfharness reads up to "
-            f"{FORMAT_VERSION}. Upgrade tfharness."
-        )
-    if header_size > MAX_HEADER_BYTES:
-        raise CheckpointError(f"{path} claims a header larger than the limit of 64 MB.")
-    if size < _PREFIX.size + header_size + _DIGEST_BYTES:
-        raise CheckpointError(f"{path} is truncated. Use another copy.")
-    header_bytes = file.read(header_size)
+def _read(file: io.BufferedReader, path: PathLike) -> Content:
+    size = os.fstat(file.fileno()).st_size
+    prefix = file.read(_PREFIX.size)
+    header_bytes = file.read(_header_size(prefix, size, path))
     header = json.loads(header_bytes)
     layouts = [(np.dtype(entry["dtype"]), entry["shape"]) for entry in header["arrays"]]
-    if any(dtype.kind not in _KINDS or min(shape, default=0) < 0 for dtype, shape in layouts):
-        raise ValueError("an array has an impossible dtype or shape")
-    payload = sum(
-        functools.reduce(operator.mul, map(int, shape), dtype.itemsize) for dtype, shape in layouts
-    )
-    expected = _PREFIX.size + header_size + payload + _DIGEST_BYTES
+    payload = sum(_array_size(dtype, shape) for dtype, shape in layouts)
+    expected = len(prefix) + len(header_bytes) + payload + _DIGEST_BYTES
     if size != expected:
         problem = "truncated" if size < expected else "oversized"
         raise CheckpointError(
@@ -129,18 +139,43 @@ def _read(file: BinaryIO, path: PathLike) -> dict[str, Any]:
     digest = hashlib.sha256(prefix + header_bytes)
     arrays = [np.empty(shape, dtype) for dtype, shape in layouts]
     for array in arrays:
-        file.readinto(_bytes_of(array))  # type: ignore[attr-defined]
+        file.readinto(_bytes_of(array))
         digest.update(_bytes_of(array))
     if file.read() != digest.digest():
         raise CheckpointError(f"{path} was altered or damaged: its checksum is wrong.")
     return dict(_decode(header["content"], arrays))
 
 
-def _bytes_of(array: np.ndarray) -> Any:
+def _header_size(prefix: bytes, file_size: int, path: PathLike) -> int:
+    """Check the start of a file, and return the length of the header that follows it."""
+    if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
+        raise CheckpointError(f"{path} isn't a tfharness checkpoint.")
+    _, version, header_size = _PREFIX.unpack(prefix.ljust(_PREFIX.size, b"\0"))
+    if version > FORMAT_VERSION:
+        raise CheckpointError(
+            f"{path} has format version {version}, and this tfharness reads up to "
+            f"{FORMAT_VERSION}. Upgrade tfharness."
+        )
+    if header_size > MAX_HEADER_BYTES:
+        raise CheckpointError(f"{path} claims a header larger than the limit of 64 MB.")
+    if file_size < _PREFIX.size + header_size + _DIGEST_BYTES:
+        raise CheckpointError(f"{path} is truncated. Use another copy.")
+    return header_size
+
+
+def _array_size(dtype: np.dtype, shape: Sequence[int]) -> int:
+    """Count an array's bytes in Python's integers, which can't overflow."""
+    if dtype.kind not in _KINDS or min(shape, default=0) < 0:
+        raise ValueError("an array has an impossible dtype or shape")
+    return functools.reduce(operator.mul, map(int, shape), dtype.itemsize)
+
+
+def _bytes_of(array: np.ndarray) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
-def _encode(value: Any, name: str, arrays: list[tuple[str, np.ndarray]]) -> Any:
+def _encode(value: object, name: str, arrays: list[tuple[str, np.ndarray]]) -> object:
+    """Turn `value` into JSON's types, moving its arrays to `arrays`."""
     if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in _KINDS:
         arrays.append((name.lstrip("/"), np.asarray(value)))
         return {"$array" if isinstance(value, np.ndarray) else "$scalar": len(arrays) - 1}

@@ -6,10 +6,12 @@ from typing import Sequence
 
 from tfharness import __version__
 from tfharness.cli import diff, doctor, eval, export, inspect, plot, record, train
-from tfharness.cli.common import Parser, execute
+from tfharness.cli.command import Parser
+from tfharness.cli.execution import execute
 
 
 def build_parser() -> Parser:
+    """Return the parser of every command."""
     parser = Parser(
         prog="tfharness", description="Graph-mode reinforcement learning on TF 1.15 and TF 2."
     )
@@ -21,5 +23,6 @@ def build_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command in `argv`, by default the process's own, and return the exit status."""
     parser = build_parser()
     return execute(lambda: parser.parse_args(argv), parser)

@@ -1,15 +1,31 @@
-"""Arguments that several commands take."""
+"""Reading the kinds of argument that several commands take."""
 
 from __future__ import annotations
 
+import argparse
+import contextlib
 import os
 import sys
 
 from tfharness.errors import ConfigError
 
+_FACTORS = {"k": 10**3, "m": 10**6}
+
+
+def count(text: str) -> int:
+    """Read a whole number that may be written as 800000, 800_000, 8e5 or 0.8M."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if text.isdigit():
+            return int(text)  # a float would round a long one
+        factor = _FACTORS.get(text[-1:].lower())
+        number = round(float(text[:-1]) * factor if factor else float(text), 3)
+        if number >= 0 and number == int(number):
+            return int(number)
+    raise argparse.ArgumentTypeError(f"{text!r} isn't a whole number of 0 or more")
+
 
 def importable(env: str) -> str:
-    """`module:function` should find a module in the current folder, as `python -m` would."""
+    """Return `env`, and let `module:function` find its module in the current folder."""
     if not env:
         raise ConfigError("The environment's id is empty.")
     if ":" in env:

@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
-from tfharness.cli.common import (
-    FAILED,
-    Result,
-    add_command,
-)
+from tfharness.cli.command import FAILED, Commands, Result, add_command
 
 
 def doctor(args: argparse.Namespace) -> Result:
@@ -20,6 +15,6 @@ def doctor(args: argparse.Namespace) -> Result:
     return Result(report, format_report(report), 0 if report["ok"] else FAILED)
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command and its arguments."""
     add_command(commands, "doctor", doctor)

@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
-from tfharness.cli.arguments import importable
-from tfharness.cli.common import (
-    Result,
-    add_command,
-    count,
-    load_tensorflow,
-)
+from tfharness.cli.arguments import count, importable
+from tfharness.cli.command import Commands, Result, add_command
+from tfharness.cli.startup import load_tensorflow
 
 
 def evaluate(args: argparse.Namespace) -> Result:
@@ -36,7 +31,7 @@ def evaluate(args: argparse.Namespace) -> Result:
     )
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command and its arguments."""
     add = add_command(commands, "eval", evaluate).add_argument
     add("checkpoint", metavar="CHECKPOINT", help="a checkpoint or a run folder")

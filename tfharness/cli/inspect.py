@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
-from tfharness.cli.common import (
-    Result,
-    add_command,
-)
+from tfharness.cli.command import Commands, Result, add_command
 
 
 def inspect(args: argparse.Namespace) -> Result:
@@ -18,7 +14,7 @@ def inspect(args: argparse.Namespace) -> Result:
     return Result(*inspect_checkpoint(args.checkpoint, args.replay))
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command and its arguments."""
     add = add_command(commands, "inspect", inspect).add_argument
     add("checkpoint", metavar="CHECKPOINT", help="a checkpoint or a run folder")

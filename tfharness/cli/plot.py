@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
-from typing import Any
 
-from tfharness.cli.common import (
-    Result,
-    add_command,
-)
+from tfharness.cli.command import Commands, Result, add_command
 
 
 def plot(args: argparse.Namespace) -> Result:
@@ -25,7 +21,7 @@ def plot(args: argparse.Namespace) -> Result:
     )
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command and its arguments."""
     add = add_command(commands, "plot", plot).add_argument
     add("runs", nargs="+", metavar="RUN", help="a run folder, or its metrics.jsonl")

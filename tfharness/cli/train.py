@@ -3,17 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
 from tfharness.cli.arguments import importable
-from tfharness.cli.common import (
-    Result,
-    add_command,
-    add_training_flags,
-    load_tensorflow,
-    settings_from,
-    training_result,
-)
+from tfharness.cli.command import Commands, Result, add_command
+from tfharness.cli.startup import load_tensorflow
+from tfharness.cli.training import add_training_flags, settings_from, training_result
 
 _DEFAULT_STEPS = {"ppo": 100_000, "td3": 20_000, "ddpg": 20_000}
 _EVALUATIONS_PER_DEFAULT_RUN = 5
@@ -21,7 +15,7 @@ _EVALUATIONS_PER_DEFAULT_RUN = 5
 
 def train(args: argparse.Namespace) -> Result:
     """Train an agent on a gym or gymnasium environment."""
-    from tfharness.runs.folder import Run, check_limits, check_unchanged
+    from tfharness.runs.loop import Run, check_limits, check_unchanged
 
     check_limits(args.steps, args.minutes, args.eval_every)
     settings, env = settings_from(args), importable(args.env)
@@ -50,7 +44,7 @@ def train(args: argparse.Namespace) -> Result:
     return training_result(summary)
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command and its arguments."""
     command = add_command(commands, "train", train)
     command.add_argument("env", metavar="ENV", help="an id, or module:function")

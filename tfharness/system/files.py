@@ -1,18 +1,70 @@
-"""Writing files so that a failure never leaves half of one."""
+"""Writing files so that none is left half-written, and none is replaced by mistake."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import shutil
+import stat
 import uuid
+import warnings
 from pathlib import Path
-from typing import Iterator, Union
+from typing import Callable, Iterable, Iterator, Union
 
-from tfharness.errors import FileError
+from tfharness.errors import FileError, HarnessError
 
 PathLike = Union[str, "os.PathLike[str]"]
 TEMPORARY_PREFIX = ".partial-"
+#: The first bytes of every checkpoint.
+CHECKPOINT_MAGIC = b"TFHARNES"
+
+
+def check_output(
+    path: PathLike,
+    kind: str,
+    recognise: Callable[[Path], object] | None = None,
+    *,
+    inputs: Iterable[object] = (),
+) -> None:
+    """Refuse, before any work is done, to write over an input or a file of another kind.
+
+    Args:
+        path: The file that is to be written.
+        kind: What it will hold, such as "a clip".
+        recognise: Tells whether an existing file is of that kind, by returning False or raising
+            one of our errors if it isn't. So a reader will do. Leave it out where the name's suffix
+            settles the kind: then any file but a checkpoint may be replaced.
+        inputs: What the work reads. Those that aren't paths of files are ignored.
+
+    Raises:
+        FileError: `path` can't name a file, or names one that must be kept.
+    """
+    if not os.fspath(path):
+        raise FileError(f"The name to write {kind} to is empty.")
+    try:
+        _check_replaceable(path)
+        if not os.path.exists(path):
+            return
+        for source in inputs:
+            if not isinstance(source, (str, os.PathLike)) or not os.path.exists(source):
+                continue
+            if os.path.samefile(path, source):
+                raise FileError(f"Won't write over {path}: it is an input. Give another name.")
+        if os.path.getsize(path) and not _passes(recognise or _is_no_checkpoint, Path(path)):
+            raise FileError(
+                f"Won't write over {path}: it isn't {kind}. Remove it, or give another name."
+            )
+    except OSError as error:
+        raise FileError(f"Can't write {path}: {error.strerror}.") from None
+
+
+def starts_with(path: PathLike, prefix: bytes) -> bool:
+    """Tell whether `path` is a readable file that begins with these bytes."""
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return file.read(len(prefix)) == prefix
+    return False
 
 
 @contextlib.contextmanager
@@ -22,8 +74,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     # The suffix stays, since writers of pictures and videos choose their format by it.
     temporary = target.parent / f"{TEMPORARY_PREFIX}{uuid.uuid4().hex[:12]}{target.suffix}"
     try:
-        if target.is_dir():
-            raise FileError(f"Can't write {path}: it is a folder. Give a file name.")
+        _check_replaceable(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch()
         yield temporary
@@ -56,8 +107,33 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8, whole or not at all."""
     with atomic_path(path) as temporary:
         temporary.write_bytes(text.encode())
+
+
+def _check_replaceable(path: PathLike) -> None:
+    """Refuse anything but a free name or a regular file."""
+    try:
+        mode = Path(path).stat().st_mode
+    except FileNotFoundError:
+        return
+    if not stat.S_ISREG(mode):
+        found = "a folder" if stat.S_ISDIR(mode) else "a device or a pipe"
+        raise FileError(f"Can't write {path}: it is {found}. Give a file name.")
+
+
+def _is_no_checkpoint(path: Path) -> bool:
+    return not starts_with(path, CHECKPOINT_MAGIC)
+
+
+def _passes(recognise: Callable[[Path], object], path: Path) -> bool:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # they would be about a file that is about to go
+            return recognise(path) is not False
+    except HarnessError:
+        return False
 
 
 def _sync(path: Path, mode: int) -> None:
