@@ -12,7 +12,7 @@ import numpy as np
 import tfharness as th
 from tests import toys
 from tfharness import checkpoint
-from tfharness.cli.common import load_tensorflow
+from tfharness.cli.startup import load_tensorflow
 
 AGENTS = {
     "ppo": lambda: th.PPO(

@@ -1,16 +1,16 @@
 # Editors and mypy read this file, and toolkit.py imports each name in it on first use.
 
 from .agents.base import agent_section as agent_section
-from .cli.common import Parser as Parser
-from .cli.common import Result as Result
-from .cli.common import add_command as add_command
-from .cli.common import add_training_flags as add_training_flags
-from .cli.common import count as count
-from .cli.common import execute as execute
-from .cli.common import load_tensorflow as load_tensorflow
-from .cli.common import say as say
-from .cli.common import settings_from as settings_from
-from .cli.common import training_result as training_result
+from .cli.arguments import count as count
+from .cli.command import Commands as Commands
+from .cli.command import Parser as Parser
+from .cli.command import Result as Result
+from .cli.command import add_command as add_command
+from .cli.execution import execute as execute
+from .cli.startup import load_tensorflow as load_tensorflow
+from .cli.training import add_training_flags as add_training_flags
+from .cli.training import settings_from as settings_from
+from .cli.training import training_result as training_result
 from .config import MAX_LAYER_SIZE as MAX_LAYER_SIZE
 from .config import StochasticPolicyConfig as StochasticPolicyConfig
 from .graph.compat import Tensor as Tensor
@@ -22,6 +22,7 @@ from .policies.neural import NeuralPolicy as NeuralPolicy
 from .policies.stochastic import StochasticPolicy as StochasticPolicy
 from .rollout.envs.checked import gym_libraries as gym_libraries
 from .rollout.vector import make_vector_env as make_vector_env
-from .runs.folder import Run as Run
-from .runs.folder import check_limits as check_limits
-from .runs.folder import check_unchanged as check_unchanged
+from .runs.loop import Run as Run
+from .runs.loop import check_limits as check_limits
+from .runs.loop import check_unchanged as check_unchanged
+from .system.output import say as say
