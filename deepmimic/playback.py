@@ -10,10 +10,10 @@ from typing import Iterator
 
 import numpy as np
 
+from deepmimic.character.kinematics import Pose
 from deepmimic.evaluation import Score, Tally, rules_for
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats import write_motion
-from deepmimic.motion.kinematics import Pose
 from deepmimic.sim.env import DeepMimicEnv
 from deepmimic.skills.catalogue import Skill
 from deepmimic.viewing import video
@@ -28,7 +28,7 @@ MAX_SECONDS = 3600
 _PREVIEW_FPS, _SHEET_FRAMES = 30, 12
 
 
-class Performance:
+class Playback:
     """A policy playing for `seconds`, with a new episode after each fall or end of the clip.
 
     Episodes start where the clip does, or at random phases if there is a `seed`.
@@ -36,7 +36,8 @@ class Performance:
 
     def __init__(self, skill: Skill, policy: Policy, seconds: float, seed: int | None) -> None:
         self._env = DeepMimicEnv(skill, **rules_for(policy), max_seconds=min(seconds, MAX_SECONDS))
-        self._policy, self._seed = policy, seed
+        self._policy = policy
+        self._seed = seed
         self.step_seconds = self._env.task.step_seconds
         self.steps = None if seconds == math.inf else math.ceil(seconds / self.step_seconds - 1e-6)
         self._tallies: list[Tally] = []
@@ -47,25 +48,32 @@ class Performance:
         return itertools.islice(self._for_ever(), self.steps)
 
     def score(self) -> Score:
+        """The score of the steps played so far."""
         return Tally.concatenate(self._tallies).result()
 
     def close(self) -> None:
+        """Closes the environment."""
         self._env.close()
 
     def _for_ever(self) -> Iterator[tuple[Pose, Pose]]:
-        env, options = self._env, {"phase": 0.0} if self._seed is None else None
+        env = self._env
+        options = {"phase": 0.0} if self._seed is None else None
         for episode in itertools.count():
             obs, info = env.reset(seed=None if episode else self._seed, options=options)
-            actor, reward, ended, tally = self._policy.actor(), None, False, Tally(1)
+            actor = self._policy.actor()
+            tally = Tally(1)
             tally.horizons[0] = info["horizon"]
             self._tallies.append(tally)
-            kept = [] if episode else self.first_episode
-            kept.append(env.poses()[0])
-            while not ended:
+            if episode == 0:
+                self.first_episode.append(env.poses()[0])
+            reward = None
+            fell = truncated = False
+            while not (fell or truncated):
                 obs, reward, fell, truncated, info = env.step(actor(obs, reward))
                 tally.add(0, reward, fell, info["upright"])
-                poses, ended = env.poses(), fell or truncated
-                kept.append(poses[0])
+                poses = env.poses()
+                if episode == 0:
+                    self.first_episode.append(poses[0])
                 yield poses
 
 
@@ -81,28 +89,29 @@ def play(
 ) -> Score:
     """`motion_path` gets the first episode. Closing the window, or Ctrl-C in it, ends the play."""
     with contextlib.ExitStack() as stack:
-        show = stack.enter_context(contextlib.closing(Performance(skill, policy, seconds, seed)))
-        frames = iter(show)
+        playback = stack.enter_context(contextlib.closing(Playback(skill, policy, seconds, seed)))
+        frames = iter(playback)
         if window:
             frames = _shown(
-                frames, stack.enter_context(contextlib.closing(Window(show.step_seconds)))
+                frames,
+                stack.enter_context(contextlib.closing(Window(skill.clip, playback.step_seconds))),
             )
         if video_path is None:
             for _ in frames:
                 pass
         else:
-            _film(frames, show.steps, video_path, 1 / show.step_seconds, bodies=2)
+            _film(
+                skill.clip, frames, playback.steps, video_path, 1 / playback.step_seconds, bodies=2
+            )
     if motion_path is not None:
-        poses, score = show.first_episode, show.score()
-        times = np.arange(len(poses)) * show.step_seconds
+        poses, score = playback.first_episode, playback.score()
+        times = np.arange(len(poses)) * playback.step_seconds
         if score.episodes > 1:
             warn(f"The saved motion is the first episode, which ended after {times[-1]:.1f} s.")
-        positions, rotations = (
-            np.array([p.root_position for p in poses]),
-            np.array([p.rotations for p in poses]),
-        )
-        write_motion(Clip(times, positions, rotations), motion_path)
-    return show.score()
+        positions = np.array([pose.root_position for pose in poses])
+        rotations = np.array([pose.rotations for pose in poses])
+        write_motion(Clip(times, positions, rotations, character=skill.clip.character), motion_path)
+    return playback.score()
 
 
 def preview(clip: Clip, path: PathLike, seconds: float) -> None:
@@ -112,10 +121,17 @@ def preview(clip: Clip, path: PathLike, seconds: float) -> None:
         raise FileError(f"Can't write {path}: the name must end in .png, .jpg, .mp4 or .gif.")
     if suffix not in video.PICTURES:
         times = np.arange(math.ceil(seconds * _PREVIEW_FPS)) / _PREVIEW_FPS
-        _film(((_pose_at(clip, time),) for time in times), len(times), path, _PREVIEW_FPS, bodies=1)
+        _film(
+            clip,
+            ((_pose_at(clip, time),) for time in times),
+            len(times),
+            path,
+            _PREVIEW_FPS,
+            bodies=1,
+        )
         return
     times = np.linspace(0, seconds, min(_SHEET_FRAMES, len(clip)), endpoint=not clip.loop)
-    with contextlib.closing(Renderer(200, 240, bodies=1)) as renderer:
+    with contextlib.closing(Renderer(clip, 200, 240, bodies=1)) as renderer:
         frames = [renderer.draw(_pose_at(clip, time), jump=True) for time in times]
     video.write_contact_sheet(frames, [f"{time:.2f} s" for time in times], path)
 
@@ -133,9 +149,14 @@ def _shown(frames: Iterator[tuple[Pose, Pose]], window: Window) -> Iterator[tupl
 
 
 def _film(
-    frames: Iterator[tuple[Pose, ...]], total: int | None, path: PathLike, fps: float, bodies: int
+    clip: Clip,
+    frames: Iterator[tuple[Pose, ...]],
+    total: int | None,
+    path: PathLike,
+    fps: float,
+    bodies: int,
 ) -> None:
-    with contextlib.closing(Renderer(bodies=bodies)) as renderer, progress_bar(
+    with contextlib.closing(Renderer(clip, bodies=bodies)) as renderer, progress_bar(
         total, "frame", show=True
     ) as bar:
 

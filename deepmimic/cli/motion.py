@@ -24,11 +24,13 @@ def info(args: argparse.Namespace) -> Result:
 def convert(args: argparse.Namespace) -> Result:
     """Retarget BVH to a clip, write a clip as BVH, or edit a clip."""
     from deepmimic.motion import editing, formats
-    from deepmimic.motion.joint_map import read_joint_map
+    from deepmimic.motion.retarget.joint_map import read_joint_map
     from deepmimic.skills.catalogue import find_clip
 
     formats.check_motion_name(args.out)
-    source, report, lines = find_clip(args.file), {}, []
+    source = find_clip(args.file)
+    report = {}
+    lines = []
     if os.path.exists(args.out) and os.path.samefile(source, args.out):
         raise ConfigError(f"{args.out} is the input. Give another name, so that it isn't lost.")
     if formats.is_bvh(source):
@@ -90,6 +92,7 @@ def _describe(clip: Any) -> tuple[dict[str, Any], str]:
 
 
 def add_commands(commands: Any) -> None:
+    """Adds `motion` and its subcommands."""
     parent = commands.add_parser("motion", help="Look at, convert and draw clips and BVH files.")
     subcommands = parent.add_subparsers(title="commands", metavar="COMMAND", required=True)
 

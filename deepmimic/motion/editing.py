@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion import skeleton
 from deepmimic.motion.clip import Clip, chunks
-from deepmimic.motion.clip_file import MAX_FRAMES
+from deepmimic.motion.limits import MAX_FRAMES
 from tfharness.errors import ConfigError, check_number, check_positive
 
 #: The shortest and the longest cycle that `find_loop` considers.
@@ -16,13 +15,10 @@ _SEARCH_HZ = 60
 #: A body is on the floor below the first height, and in the air above the second.
 _HOVER = 0.03, 0.06
 _SWAP = {"left": "right", "right": "left"}
-_OTHER_SIDE = [
-    skeleton.INDEX["_".join(_SWAP.get(word, word) for word in name.split("_"))]
-    for name in skeleton.NAMES
-]
 
 
 def at_times(clip: Clip, times: np.ndarray) -> Clip:
+    """The clip with its key frames at these times, counted from the first of them."""
     poses = (clip.sample_within(times[part]) for part in chunks(len(times)))
     positions, rotations = zip(*((pose.root_position, pose.rotations) for pose in poses))
     return clip.replace(
@@ -55,7 +51,12 @@ def resample(clip: Clip, fps: float) -> Clip:
 
 
 def mirror(clip: Clip) -> Clip:
-    rotations = clip.rotations[:, _OTHER_SIDE] * [-1, -1, 1, 1]
+    """The same motion with left and right swapped."""
+    other_side = [
+        clip.character.index["_".join(_SWAP.get(word, word) for word in name.split("_"))]
+        for name in clip.character.names
+    ]
+    rotations = clip.rotations[:, other_side] * [-1, -1, 1, 1]
     return clip.replace(root_positions=clip.root_positions * [1, 1, -1], rotations=rotations)
 
 
@@ -102,7 +103,7 @@ def find_loop(clip: Clip) -> tuple[float, float]:
     stride = max(round((len(clip) - 1) / clip.duration / _SEARCH_HZ), 1)
     times = clip.times[::stride]
     # Where each link's axes point: unlike quaternions, these have no sign to flip.
-    turned = clip.rotations[::stride, np.r_[0, skeleton.MOTORS]]
+    turned = clip.rotations[::stride, np.r_[0, clip.character.motors]]
     poses = np.concatenate(
         [quat.rotate(turned, axis).reshape(len(times), -1) for axis in (quat.X, quat.Y)], axis=1
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion import skeleton
 from deepmimic.motion.clip import Clip
 
 _TOLERATED_METRES = 0.02
@@ -15,14 +14,15 @@ _TOLERATED_EXCESS_RADIANS = 0.05
 
 def review(clip: Clip) -> list[str]:
     """What was assumed in reading the clip, and then its flaws."""
+    character = clip.character
     warnings = list(clip.warnings)
     heights = clip.clearances()
     frame, link = np.unravel_index(heights.argmin(), heights.shape)
     if heights[frame, link] < -_TOLERATED_METRES:
-        what = "A foot" if link in skeleton.FEET else "The body"
+        what = "A foot" if link in character.feet else "The body"
         warnings.append(
             f"{what} is {-100 * heights[frame, link]:.0f} cm under the floor "
-            f"({skeleton.NAMES[link]}, frame {frame})."
+            f"({character.names[link]}, frame {frame})."
         )
     elif heights[frame, link] > 2 * _TOLERATED_METRES:
         warnings.append(
@@ -33,20 +33,20 @@ def review(clip: Clip) -> list[str]:
         jumps = quat.angle_between(clip.rotations[-1], clip.rotations[0])
         if jumps.max() > _TOLERATED_SEAM_RADIANS:
             warnings.append(
-                f"{skeleton.NAMES[jumps.argmax()]} jumps by {jumps.max():.2f} rad at the loop's "
+                f"{character.names[jumps.argmax()]} jumps by {jumps.max():.2f} rad at the loop's "
                 "seam."
             )
         gap = abs(clip.root_positions[-1, 1] - clip.root_positions[0, 1])
         if gap > _TOLERATED_METRES:
             warnings.append(f"The root has a height gap of {100 * gap:.0f} cm at the loop's seam.")
 
-    angles = skeleton.hinge_angles(clip.rotations)
+    angles = character.hinge_angles(clip.rotations)
     for link, excess in zip(
-        skeleton.HINGES, np.abs(angles - np.clip(angles, *skeleton.HINGE_LIMITS.T)).T
+        character.hinges, np.abs(angles - np.clip(angles, *character.hinge_limits.T)).T
     ):
         if excess.max() > _TOLERATED_EXCESS_RADIANS:
             warnings.append(
-                f"{skeleton.NAMES[link]} is {excess.max():.2f} rad past its joint limit (frame "
+                f"{character.names[link]} is {excess.max():.2f} rad past its joint limit (frame "
                 f"{excess.argmax()})."
             )
     return warnings

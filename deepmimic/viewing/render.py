@@ -8,9 +8,11 @@ from typing import Sequence
 
 import numpy as np
 
-from deepmimic.engine.bullet import load_humanoid, pybullet, set_pose
-from deepmimic.motion import skeleton
-from deepmimic.motion.kinematics import Pose
+from deepmimic.character.humanoid import humanoid
+from deepmimic.character.kinematics import Pose
+from deepmimic.character.model import Character
+from deepmimic.engine.bullet import load_body, pybullet, set_pose
+from deepmimic.motion.clip import Clip
 from tfharness.system.quiet import silenced
 
 #: Degrees round the character and above it, and metres from it.
@@ -27,16 +29,17 @@ _MAX_LAG = 0.15  # metres, or a runner would drift to the picture's edge
 class Scene:
     """A floor, the character and, beside it, the reference."""
 
-    def __init__(self, bodies: int) -> None:
+    def __init__(self, character: Character, bodies: int) -> None:
+        self._character = character
         with silenced():
             self.client = self._connect()
         self._disconnect = weakref.finalize(self, _disconnect, self.client)
         self._floor = [self._add_flat(_tiles(i), colour) for i, colour in enumerate(_TILE_COLOURS)]
         # Bullet's own shadows come out wrong when y is up.
         self._shadows = [self._add_flat(_disc(0.25), _SHADOW_COLOUR) for _ in range(bodies)]
-        self._bodies = [load_humanoid(self.client) for _ in range(bodies)]
+        self._bodies = [load_body(self.client, character) for _ in range(bodies)]
         for body, colour in zip(self._bodies, _COLOURS):
-            for link in range(skeleton.LINKS):
+            for link in range(character.link_count):
                 pybullet.changeVisualShape(
                     body, link, rgbaColor=colour, physicsClientId=self.client
                 )
@@ -51,7 +54,7 @@ class Scene:
         lag = np.clip((1 - _FOLLOW) * (aim - self._focus), -_MAX_LAG, _MAX_LAG)
         self._focus = focus = aim - lag
         for body, shadow, place, pose in zip(self._bodies, self._shadows, places, poses):
-            set_pose(self.client, body, place, pose.rotations)
+            set_pose(self.client, body, self._character, place, pose.rotations)
             self._place(shadow, place[0], 0.004, place[2])
         for tiles in self._floor:  # the pattern repeats every two metres
             self._place(tiles, 2 * round(focus[0] / 2), 0, 2 * round(focus[2] / 2))
@@ -76,21 +79,24 @@ class Scene:
         return body
 
     def close(self) -> None:
+        """Frees the Bullet world."""
         self._disconnect()
 
 
 class Renderer(Scene):
     """Draws on the CPU, so it needs no display and no GPU."""
 
-    def __init__(self, width: int = 480, height: int = 320, bodies: int = 2) -> None:
-        super().__init__(bodies)
+    def __init__(
+        self, clip: Clip | None = None, width: int = 480, height: int = 320, bodies: int = 2
+    ) -> None:
+        super().__init__(clip.character if clip else humanoid(), bodies)
         self._size = width, height
         self._projection = pybullet.computeProjectionMatrixFOV(
             35, width / height, 0.1, 40, self.client
         )
 
     def draw(self, *poses: Pose, jump: bool = False) -> np.ndarray:
-        """`[height, width, 3]` bytes."""
+        """A picture of the poses, as `[height, width, 3]` bytes."""
         view = pybullet.computeViewMatrixFromYawPitchRoll(
             self.arrange(poses, jump), CAMERA_DISTANCE, CAMERA_YAW, CAMERA_PITCH, 0, 1, self.client
         )

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import subprocess
 from pathlib import Path
-from typing import Any, Iterable, Sequence
+from typing import Iterable, Sequence
 
 import imageio_ffmpeg
 import numpy as np
@@ -16,49 +15,71 @@ from tfharness.errors import FileError
 from tfharness.system.files import PathLike, atomic_path
 
 PICTURES = (".png", ".jpg", ".jpeg")
+#: The codec, the pixel format and ffmpeg's other options for each suffix.
 _ENCODINGS = {
-    ".mp4": ["-pix_fmt", "yuv420p", "-movflags", "+faststart"],
-    ".gif": ["-vf", "split[a][b];[a]palettegen=max_colors=64[p];[b][p]paletteuse=dither=none"],
+    ".mp4": ("libx264", "yuv420p", ["-crf", "20", "-preset", "faster", "-movflags", "+faststart"]),
+    ".gif": (
+        "gif",
+        "pal8",
+        ["-vf", "split[a][b];[a]palettegen=64[p];[b][p]paletteuse=dither=none"],
+    ),
 }
 _SHEET_COLUMNS = 6
 
 
 def check_video_name(path: PathLike) -> None:
+    """Refuses a name whose suffix isn't a video's."""
     if Path(path).suffix.lower() not in _ENCODINGS:
         raise FileError(f"Can't write {path}: a video's name must end in .mp4 or .gif.")
 
 
 def write_video(frames: Iterable[np.ndarray], path: PathLike, fps: float) -> None:
+    """Encodes `[height, width, 3]` pictures, of which there must be at least one."""
     check_video_name(path)
+    codec, pixel_format, options = _ENCODINGS[Path(path).suffix.lower()]
     frames = iter(frames)
     with atomic_path(path) as temporary:
         first = next(frames)
-        source = [
-            "-f",
-            "rawvideo",
-            "-pix_fmt",
-            "rgb24",
-            "-s",
-            f"{first.shape[1]}x{first.shape[0]}",
-            "-r",
-            f"{fps:.4f}",
-        ]
-        command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-loglevel", "error", *source, "-i", "-"]
-        command += [*_ENCODINGS[temporary.suffix.lower()], f"file:{temporary}"]
-        ffmpeg: Any = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
-        try:
-            with contextlib.suppress(BrokenPipeError):  # its own message says more
-                for frame in itertools.chain([first], frames):
-                    ffmpeg.stdin.write(frame.tobytes())
-        finally:
-            complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
-        if ffmpeg.returncode or complaint:
-            raise FileError(f"Can't write {path}: ffmpeg says: {complaint[-300:]}")
+        writer = imageio_ffmpeg.write_frames(
+            f"file:{temporary}",
+            (first.shape[1], first.shape[0]),
+            fps=fps,
+            codec=codec,
+            pix_fmt_out=pixel_format,
+            quality=None,
+            macro_block_size=1,
+            ffmpeg_log_level="quiet",
+            output_params=options,
+        )
+        count = 0
+        with contextlib.closing(writer):
+            writer.send(None)
+            for frame in itertools.chain([first], frames):
+                try:
+                    writer.send(frame.tobytes())
+                except OSError:
+                    raise _failure(path) from None
+                count += 1
+        # The writer doesn't look at how ffmpeg ended.
+        if _count_frames(temporary) < count:
+            raise _failure(path)
+
+
+def _count_frames(path: Path) -> int:
+    try:
+        return imageio_ffmpeg.count_frames_and_secs(str(path))[0]
+    except RuntimeError:
+        return 0
+
+
+def _failure(path: PathLike) -> FileError:
+    return FileError(f"Can't write {path}: ffmpeg stopped early. Is the disk full?")
 
 
 def write_contact_sheet(
     frames: Sequence[np.ndarray], labels: Sequence[str], path: PathLike
 ) -> None:
+    """Writes pictures of one size in rows, each with its label."""
     height, width, _ = frames[0].shape
     columns = min(len(frames), _SHEET_COLUMNS)
     sheet = Image.new("RGB", (columns * width, -(-len(frames) // columns) * height), "white")

@@ -9,8 +9,9 @@ import sys
 import time
 from typing import Sequence
 
+from deepmimic.character.kinematics import Pose
 from deepmimic.engine.bullet import pybullet
-from deepmimic.motion.kinematics import Pose
+from deepmimic.motion.clip import Clip
 from deepmimic.viewing.render import CAMERA_PITCH, CAMERA_YAW, Scene
 from tfharness.system.quiet import STDOUT, redirected
 
@@ -22,6 +23,7 @@ _PROBE = (
 
 
 def has_display() -> bool:
+    """Whether a window can be opened."""
     if not sys.platform.startswith("linux"):
         return True
     if not os.environ.get("DISPLAY"):
@@ -39,14 +41,17 @@ def has_display() -> bool:
 
 
 class Window(Scene):
-    def __init__(self, frame_seconds: float, bodies: int = 2) -> None:
-        self._frame_seconds, self.paused = frame_seconds, False
+    """Shows poses in real time. While it is open, standard output is silenced."""
+
+    def __init__(self, clip: Clip, frame_seconds: float, bodies: int = 2) -> None:
+        self._frame_seconds = frame_seconds
+        self.paused = False
         with contextlib.ExitStack() as stack:
             # The window's threads print when they start, and when the user closes it.
             null = stack.enter_context(open(os.devnull, "wb"))
             stack.enter_context(redirected(STDOUT, null.fileno()))
             with contextlib.suppress(pybullet.error):  # if it is closed at once, `show` says so
-                super().__init__(bodies)
+                super().__init__(clip.character, bodies)
                 stack.callback(super().close)
                 self._configure(RENDERING=1)
                 self._aim_camera()
@@ -54,6 +59,7 @@ class Window(Scene):
         self._due = self._drawn = time.monotonic()
 
     def close(self) -> None:
+        """Closes the window."""
         self._resources.close()
 
     def _connect(self) -> int:

@@ -117,7 +117,7 @@ def test_convert_info_and_preview(command, tmp_path):
         "whole",
         "--json",
     ).json
-    assert done["error_degrees"] < 1 and "calibration" in done["warnings"][0]
+    assert done["error_degrees"] < 0.1 and "calibration" in done["warnings"][0]
     info = command("deepmimic", "motion", "info", "b.txt", "--json").json
     assert info == {"frames": 21, "duration": pytest.approx(1), "loop": True, "warnings": []}
     command("deepmimic", "motion", "preview", "a.bvh")
@@ -153,12 +153,13 @@ KEYS = """
 import subprocess, sys, threading, time
 import numpy as np
 import deepmimic
-from deepmimic.motion.kinematics import Pose
+from deepmimic.character.kinematics import Pose
 from deepmimic.viewing.window import Window
 from deepmimic.viewing.window import has_display
 assert has_display()
-window, shown = Window(1 / 30), [0]
-pose = Pose(*(part[0] for part in deepmimic.load_skill("walk").clip.sample(np.zeros(1))))
+clip = deepmimic.load_skill("walk").clip
+window, shown = Window(clip, 1 / 30), [0]
+pose = Pose(*(part[0] for part in clip.sample(np.zeros(1))))
 def show():
     while window.show(pose, pose):
         shown[0] += 1

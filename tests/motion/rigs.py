@@ -5,7 +5,6 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from deepmimic import load_skill
-from deepmimic.motion import skeleton
 
 # The leg's joints from the pelvis, and the arm's from the chest. {L} is Left, and {l} is l.
 FAMILIES = {
@@ -20,6 +19,7 @@ FAMILIES = {
     "odd": ("{l}1 {l}2 {l}3", "{l}4 {l}5 {l}6"),
 }
 TRUTH = load_skill("walk").clip
+HUMANOID = TRUTH.character
 
 
 def rig_text(family, up="y", unit=100.0, folded=False, calibration=False, orders=("ZXY",)):
@@ -36,7 +36,7 @@ def rig_text(family, up="y", unit=100.0, folded=False, calibration=False, orders
 
     def add(name, link, offset, parent, children=()):
         """`rest` turns a link from the humanoid's rest pose into this skeleton's."""
-        link_name = skeleton.NAMES[link]
+        link_name = HUMANOID.names[link]
         rest = to_file
         if link_name.endswith(("shoulder", "elbow", "wrist")):
             rest = to_file * Rotation.from_euler(
@@ -67,22 +67,22 @@ def rig_text(family, up="y", unit=100.0, folded=False, calibration=False, orders
 
     def limb(pattern, side, top, base):
         names = pattern.format(L=side.title(), l=side[0], I=side[0].upper()).split()
-        first, chain = skeleton.INDEX[f"{side}_{top}"], []
+        first, chain = HUMANOID.index[f"{side}_{top}"], []
         for name, link in zip(names[::-1], range(first + 2, first - 1, -1)):
-            chain = [(name, link, skeleton.OFFSETS[link], chain)]
+            chain = [(name, link, HUMANOID.offsets[link], chain)]
         return (names[0], base, np.zeros(3), chain) if len(names) == 4 else chain[0]
 
     legs, arms = (
         [limb(pattern, side, top, base) for side in ("left", "right")]
         for pattern, top, base in zip(FAMILIES[family], ("hip", "shoulder"), (0, 1))
     )
-    neck = ("Neck", 1, skeleton.OFFSETS[2], [("Head", 2, np.zeros(3), [])])
+    neck = ("Neck", 1, HUMANOID.offsets[2], [("Head", 2, np.zeros(3), [])])
     add(
         "Hips",
         0,
         None,
         None,
-        [*legs, ("Spine", 1, skeleton.OFFSETS[1], [("Spine1", 1, np.zeros(3), [neck, *arms])])],
+        [*legs, ("Spine", 1, HUMANOID.offsets[1], [("Spine1", 1, np.zeros(3), [neck, *arms])])],
     )
     rows = np.concatenate(columns, axis=1)
     rows = np.r_[[np.r_[rows[0, :3], 0 * rows[0, 3:]]], rows] if calibration else rows

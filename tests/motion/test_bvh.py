@@ -8,11 +8,12 @@ from scipy.spatial.transform import Rotation
 
 import tfharness as th
 from deepmimic import load_skill, read_motion, write_motion
+from deepmimic.character import kinematics
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion import bvh, editing, kinematics, skeleton
+from deepmimic.motion import editing, limits
 from deepmimic.motion.formats import convert_bvh
 from deepmimic.motion.review import review
-from tests.motion.rigs import TRUTH, joint_positions, rig_text
+from tests.motion.rigs import HUMANOID, TRUTH, joint_positions, rig_text
 from tests.support import ROOT, saved_variants
 
 TEXT = rig_text("cmu")
@@ -31,14 +32,14 @@ def convert(tmp_path):
 
 
 def limb_directions(joints):
-    return quat.normalize(joints[:, LIMB_LINKS] - joints[:, skeleton.PARENTS[LIMB_LINKS]])
+    return quat.normalize(joints[:, LIMB_LINKS] - joints[:, HUMANOID.parents[LIMB_LINKS]])
 
 
 def independent_error(path, result):
     """Degrees between the file's limbs and the clip's, after one best turn of the whole motion."""
     theirs = joint_positions(path)
-    theirs = np.stack([theirs[result.findings["joints"][name]] for name in skeleton.NAMES], axis=1)
-    ours = limb_directions(kinematics.joint_positions(result.clip.links())).reshape(-1, 3)
+    theirs = np.stack([theirs[result.findings["joints"][name]] for name in HUMANOID.names], axis=1)
+    ours = limb_directions(kinematics.joint_positions(HUMANOID, result.clip.links())).reshape(-1, 3)
     theirs = limb_directions(theirs[-len(result.clip) :]).reshape(-1, 3)
     aligned = Rotation.align_vectors(ours, theirs)[0].apply(theirs)
     return np.degrees(np.arccos(np.clip(quat.dot(ours, aligned), -1, 1))).mean()
@@ -65,10 +66,7 @@ def test_each_family_gives_back_the_walk_that_it_was_made_from(convert, tmp_path
     )
     np.testing.assert_allclose(clip.root_positions, expected.root_positions, atol=0.07)
     assert -1e-9 < clip.clearances().min() < 0.01
-    assert independent_error(tmp_path / "a.bvh", result) == pytest.approx(
-        result.error_degrees, abs=0.1
-    )
-    assert result.error_degrees < 1
+    assert max(result.error_degrees, independent_error(tmp_path / "a.bvh", result)) < 0.1
 
 
 @pytest.mark.parametrize("name", ["cmu_12_01_walk", "mixamo", "zup_mixed_euler_orders"])
@@ -77,7 +75,7 @@ def test_real_files_convert_with_no_options(name):
     if not path.exists():
         pytest.skip("the sample files aren't here")
     result = convert_bvh(path)
-    assert max(result.error_degrees, independent_error(path, result)) < 10
+    assert max(result.error_degrees, independent_error(path, result)) < 0.1
     assert quat.heights_of_axes(result.clip.rotations[:, 0])[:, 1].min() > 0.9
     assert review(result.clip) == list(result.clip.warnings)
 
@@ -95,9 +93,9 @@ def test_another_reader_opens_what_we_write(tmp_path):
     clip = load_skill("backflip").clip
     write_motion(clip, tmp_path / "a.bvh")
     theirs = joint_positions(tmp_path / "a.bvh")
-    expected = kinematics.joint_positions(clip.links())
+    expected = kinematics.joint_positions(HUMANOID, clip.links())
     np.testing.assert_allclose(
-        np.stack([theirs[name] for name in skeleton.NAMES], 1) / 100, expected, atol=1e-4
+        np.stack([theirs[name] for name in HUMANOID.names], 1) / 100, expected, atol=1e-4
     )
 
 
@@ -132,7 +130,7 @@ def test_a_wrong_frame_count_warns(convert, rows, declared):
         (HEAD + ROWS[0] + "nan " + ROWS[1].partition(" ")[2], "frame 1, Hips Xposition: 'nan'"),
         (TEXT.replace("Time: 0.03", "Time: -0.03"), "Frame Time"),
         (HEAD, "holds no frames"),
-        (HEAD + "0\n" * (bvh.MAX_FRAMES + 1), "limit is 1,000,000"),
+        (HEAD + "0\n" * (limits.MAX_FRAMES + 1), "limit is 1,000,000"),
         ("HIERARCHY\nROOT a\n{\n" + "JOINT b\n{\n" * 10**4, "deeper than the limit"),
         ("HIERARCHY\nROOT a\n{\n" + "JOINT b\n{\n}\n" * 10**4, "more joints than the limit"),
         ("Hello", "isn't a BVH file"),

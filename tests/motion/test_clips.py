@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 import tfharness as th
 from deepmimic import load_skill, read_motion, write_motion
+from deepmimic.character import kinematics
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion import clip_file, editing, kinematics
+from deepmimic.motion import editing
+from deepmimic.motion.formats import clip_file
 from deepmimic.motion.review import review
 from deepmimic.skills.catalogue import CATALOGUE, clip_path
 from tests.support import saved_variants
@@ -112,7 +114,7 @@ def test_a_single_frame_is_a_held_pose_and_each_frame_has_its_own_duration(read)
 
 @given(st.floats(0, 10))
 def test_velocities_are_the_derivatives_of_positions(time):
-    links = kinematics.forward(WALK.sample(time + np.array([0, 1e-7])))
+    links = kinematics.forward(WALK.character, WALK.sample(time + np.array([0, 1e-7])))
     if np.allclose(*links.spins, atol=1e-3):  # not across a key frame
         np.testing.assert_allclose(
             np.diff(links.positions, axis=0)[0] / 1e-7, links.velocities[0], atol=1e-3

@@ -9,7 +9,7 @@ import numpy as np
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import chunks
-from deepmimic.motion.joint_map import SIDES
+from deepmimic.motion.retarget.joint_map import SIDES
 
 AXES = {
     sign + name: factor * axis
@@ -26,24 +26,30 @@ class Capture(NamedTuple):
 
     @classmethod
     def of(cls, bvh: Bvh, joints: Mapping[str, int], values: np.ndarray) -> Capture:
+        """Poses these joints for some rows of the file's values."""
         posed = zip(
             *(bvh.world(list(joints.values()), values[part]) for part in chunks(len(values)))
         )
         return cls(*(dict(zip(joints, np.concatenate(parts).swapaxes(0, 1))) for parts in posed))
 
     def middle(self, part: str) -> np.ndarray:
+        """The point between the left and the right joint of a pair, such as `hip`."""
         return (self.positions[f"right_{part}"] + self.positions[f"left_{part}"]) / 2
 
     def rightwards(self, part: str) -> np.ndarray:
+        """The vector from the left joint of a pair to the right one."""
         return self.positions[f"right_{part}"] - self.positions[f"left_{part}"]
 
     def bone(self, start: str, end: str) -> np.ndarray:
+        """The vector from one joint to another."""
         return self.positions[end] - self.positions[start]
 
     def spine(self) -> np.ndarray:
+        """The direction from the hips to the shoulders."""
         return quat.normalize(self.middle("shoulder") - self.middle("hip"))
 
     def leg_length(self) -> float:
+        """The thigh plus the shin, averaged over both legs and all frames."""
         bones = [
             self.bone(f"{side}_knee", f"{side}_{end}") for side in SIDES for end in ("hip", "ankle")
         ]
@@ -56,6 +62,7 @@ class Capture(NamedTuple):
         return bool(legs @ self.spine()[0] > 0.8 and sides[0] @ sides[1] > 0.8)
 
     def transformed(self, turn: np.ndarray, scale: float) -> Capture:
+        """The same motion, rotated about the origin and scaled."""
         return Capture(
             {name: scale * quat.rotate(turn, values) for name, values in self.positions.items()},
             {name: quat.multiply(turn, values) for name, values in self.rotations.items()},
@@ -67,6 +74,7 @@ class Capture(NamedTuple):
 
 
 def nearest_axis(direction: np.ndarray) -> str:
+    """The key of `AXES` that points most nearly along a direction."""
     return max(AXES, key=lambda name: float(AXES[name] @ direction))
 
 

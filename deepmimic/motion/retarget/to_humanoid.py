@@ -6,23 +6,23 @@ from typing import Mapping, NamedTuple
 
 import numpy as np
 
+from deepmimic.character import kinematics
+from deepmimic.character.humanoid import humanoid
+from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion import editing, humanoid_bvh, kinematics, skeleton
+from deepmimic.motion import editing
 from deepmimic.motion.bvh import Bvh
-from deepmimic.motion.capture import (
+from deepmimic.motion.clip import Clip, chunks
+from deepmimic.motion.retarget.capture import (
     AXES,
     Capture,
     find_up_axis,
     nearest_axis,
     starts_with_calibration,
 )
-from deepmimic.motion.clip import Clip, chunks
-from deepmimic.motion.joint_map import LIMBS, SIDES, map_joints
+from deepmimic.motion.retarget.joint_map import LIMBS, SIDES, map_joints
 from tfharness.errors import ConfigError
 
-_LEG_LENGTH = sum(
-    np.linalg.norm(skeleton.OFFSETS[skeleton.INDEX[name]]) for name in ("left_knee", "left_ankle")
-)
 #: Each limb's joints, from the trunk outwards.
 _CHAINS = [[f"{side}_{part}" for part in reversed(limb)] for limb in LIMBS for side in SIDES]
 _BONES = [pair for chain in _CHAINS for pair in zip(chain, chain[1:])]
@@ -32,55 +32,73 @@ _SNAP_COSINE = np.cos(np.radians(25))
 
 
 class Retargeted(NamedTuple):
+    """A converted motion.
+
+    Attributes:
+        clip: The humanoid's motion.
+        error_degrees: The mean angle between the file's upper and lower limbs and the humanoid's.
+        findings: What was worked out: the joint map, the up axis and the scale.
+    """
+
     clip: Clip
-    #: The mean angle between the file's upper and lower arms and legs and the humanoid's.
     error_degrees: float
-    #: What was worked out: the joint map, the up axis and the scale.
     findings: dict[str, object]
 
 
 def retarget(
-    bvh: Bvh, joint_map: Mapping[str, str] | None = None, up: str | None = None
+    bvh: Bvh,
+    character: Character,
+    joint_map: Mapping[str, str] | None = None,
+    up: str | None = None,
 ) -> Retargeted:
-    own = None if joint_map or up else humanoid_bvh.as_clip(bvh)
-    if own is not None:
-        return Retargeted(own, 0.0, {})
+    """Gives the humanoid a human skeleton's motion, on the floor and starting at the origin."""
+    if character != humanoid():
+        raise ConfigError(f"motion capture can drive only the humanoid, not {character.name}.")
     if up is not None and up not in AXES:
         raise ConfigError(f"the up axis must be one of {', '.join(AXES)}, not {up!r}.")
-    joints, warnings = map_joints(bvh, joint_map or {}), list(bvh.warnings)
-    dropped = starts_with_calibration(bvh, joints)
-    if dropped:
+    joints = map_joints(bvh, joint_map or {})
+    warnings = list(bvh.warnings)
+    values = bvh.values
+    if starts_with_calibration(bvh, joints):
         warnings.append("Frame 0 is a calibration pose; dropped it.")
-    motion = Capture.of(bvh, joints, bvh.values[int(dropped) :])
-    rest = Capture.of(bvh, joints, np.zeros_like(bvh.values[:1]))
-    if (
-        min(
-            np.linalg.norm(v, axis=1).min()
-            for v in (motion.spine(), motion.rightwards("hip"), *(motion.bone(*b) for b in _BONES))
-        )
-        < 1e-6
-    ):
-        raise ConfigError(
-            "a limb, the spine or the pelvis has no length. Check the offsets, or use --map."
-        )
+        values = values[1:]
+    motion = Capture.of(bvh, joints, values)
+    rest = Capture.of(bvh, joints, np.zeros_like(values[:1]))
+    _check_lengths(motion)
 
-    up, scale = up or find_up_axis(motion, rest), float(_LEG_LENGTH / motion.leg_length())
+    up = up or find_up_axis(motion, rest)
+    leg = [character.offsets[character.index[name]] for name in ("left_knee", "left_ankle")]
+    scale = float(sum(map(np.linalg.norm, leg)) / motion.leg_length())
     motion = motion.transformed(quat.shortest_arc(AXES[up], quat.Y), scale)
     # A rest pose that doesn't stand (LAFAN1's is folded up) says nothing; the mean pose must do.
     world = _world_rotations(motion, rest if rest.stands() else motion, bvh.frame_time)
-    rotations = np.tile(quat.IDENTITY, (len(world["root"]), skeleton.LINKS, 1))
-    for name, rotation in world.items():
-        link = skeleton.INDEX[name]
-        parent = world[skeleton.NAMES[skeleton.PARENTS[link]]] if link else quat.IDENTITY
-        rotations[:, link] = quat.positive(quat.between(parent, rotation))
+    rotations = _joint_rotations(character, world)
     times = np.arange(len(rotations)) * bvh.frame_time
-    clip = Clip(times, motion.middle("hip"), rotations, len(times) == 1, tuple(warnings))
+    clip = Clip(times, motion.middle("hip"), rotations, len(times) == 1, tuple(warnings), character)
 
-    names = {part: bvh.joints[joints[part]].name for part in skeleton.NAMES}
+    names = {part: bvh.joints[joints[part]].name for part in character.names}
     findings = {"joints": names, "up": up, "metres_per_unit": scale}
     return Retargeted(
         editing.at_origin(editing.on_floor(clip)), _limb_error(clip, motion), findings
     )
+
+
+def _check_lengths(motion: Capture) -> None:
+    bones = [motion.spine(), motion.rightwards("hip"), *(motion.bone(*bone) for bone in _BONES)]
+    if min(np.linalg.norm(bone, axis=1).min() for bone in bones) < 1e-6:
+        raise ConfigError(
+            "a limb, the spine or the pelvis has no length. Check the offsets, or use --map."
+        )
+
+
+def _joint_rotations(character: Character, world: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Each link's rotation against its parent, from the links' rotations in the world."""
+    rotations = np.tile(quat.IDENTITY, (len(world["root"]), character.link_count, 1))
+    for name, rotation in world.items():
+        link = character.index[name]
+        parent = world[character.names[character.parents[link]]] if link else quat.IDENTITY
+        rotations[:, link] = quat.positive(quat.between(parent, rotation))
+    return rotations
 
 
 def _world_rotations(motion: Capture, neutral: Capture, frame_time: float) -> dict[str, np.ndarray]:
@@ -170,11 +188,12 @@ def _frame(up: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _limb_error(clip: Clip, motion: Capture) -> float:
+    index = clip.character.index
     total = 0.0
     for part in chunks(len(clip)):
-        joints = kinematics.joint_positions(clip.links(part))
+        joints = kinematics.joint_positions(clip.character, clip.links(part))
         for start, end in _BONES:
-            ours = quat.normalize(joints[:, skeleton.INDEX[end]] - joints[:, skeleton.INDEX[start]])
+            ours = quat.normalize(joints[:, index[end]] - joints[:, index[start]])
             theirs = quat.normalize(motion.positions[end][part] - motion.positions[start][part])
             total += np.arccos(np.clip(quat.dot(ours, theirs), -1, 1)).sum()
     return float(np.degrees(total / len(clip) / len(_BONES)))

@@ -1,0 +1,1 @@
+"""Moving motion between a user's BVH skeleton and the humanoid."""
