@@ -19,9 +19,8 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (list_, run, evaluate, train):
+    for command in (list_, run, evaluate, train, motion):
         command.add_to(commands)
-    motion.add_commands(commands)
     return parser
 
 

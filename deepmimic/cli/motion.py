@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfharness.errors import ConfigError, check_positive
-from tfharness.toolkit import Result, add_command
+from tfharness.toolkit import Commands, Result, add_command
 
 _PREVIEW_SECONDS = 30.0
 
@@ -91,7 +91,7 @@ def _describe(clip: Any) -> tuple[dict[str, Any], str]:
     return data, "\n".join([summary, *(f"warning: {warning}" for warning in data["warnings"])])
 
 
-def add_commands(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     """Adds `motion` and its subcommands."""
     parent = commands.add_parser("motion", help="Look at, convert and draw clips and BVH files.")
     subcommands = parent.add_subparsers(title="commands", metavar="COMMAND", required=True)

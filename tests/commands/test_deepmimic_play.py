@@ -92,7 +92,8 @@ def test_the_simulated_motion_is_saved_in_either_format(command, tmp_path):
         command("deepmimic", "run", "walk", "--seconds", 1, "--save-motion", name)
     clip = deepmimic.read_motion("a.txt")
     assert (len(clip), clip.duration) == (31, pytest.approx(1))
-    assert 0.7 < clip.root_positions[-1, 0] < 1.3
+    reference = deepmimic.load_skill("walk").clip.sample(clip.times)
+    assert np.abs(clip.root_positions - reference.root_position).max() < 0.1
     np.testing.assert_allclose(
         joint_positions(tmp_path / "a.bvh")["root"] / 100, clip.root_positions, atol=1e-4
     )
