@@ -15,7 +15,10 @@ from tfharness.errors import ConfigError, FileError, warn
 
 
 def translate(words: Sequence[str], parser: argparse.ArgumentParser) -> argparse.Namespace:
-    """Flags that are arg-file keys override the file. The others are those of `run` or `train`."""
+    """The arguments of our command that does what pybullet's command line asks.
+
+    Flags that are keys of an arg file override the file. The others are those of `run` or `train`.
+    """
     given, command = parse_words(words)
     if command not in ([], ["run"], ["train"], ["eval"]):
         raise ConfigError(f"--arg_file names the skill itself. Leave out {' '.join(command)!r}.")
@@ -32,8 +35,10 @@ def translate(words: Sequence[str], parser: argparse.ArgumentParser) -> argparse
     if (arg_file.text("scene") or "").lower() == "kin_char":
         return parser.parse_args(["motion", "preview", str(motion), *flags])
 
-    skill, falls = load_skill(motion), arg_file.fall_contact_bodies()
-    skill = skill if falls is None else dataclasses.replace(skill, fall_contact_bodies=falls)
+    skill = load_skill(motion)
+    falls = arg_file.fall_contact_bodies()
+    if falls is not None:
+        skill = dataclasses.replace(skill, fall_contact_bodies=falls)
     command = command or ["train" if arg_file.flag("train_agents", True) else "run"]
     if command == ["train"]:
         args = parser.parse_args(
@@ -59,6 +64,7 @@ def _in_order(words: Sequence[str]) -> list[tuple[str, list[str]]]:
 
 
 def _model(arg_file: ArgFile, skill: Skill) -> str | None:
+    """The checkpoint that the file names, or ours for a stock one that pybullet doesn't ship."""
     named = arg_file.text("model_files")
     if named is None or named.lower() == "none":
         return None

@@ -34,7 +34,7 @@ def total(terms: np.ndarray) -> np.ndarray:
 
 
 def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Several times as fast as `np.cross` on small arrays."""
+    """The cross product. Several times as fast as `np.cross` on small arrays."""
     return a.take(_NEXT, -1) * b.take(_PREVIOUS, -1) - a.take(_PREVIOUS, -1) * b.take(_NEXT, -1)
 
 
@@ -44,6 +44,7 @@ def normalize(vector: np.ndarray) -> np.ndarray:
 
 
 def conjugate(q: np.ndarray) -> np.ndarray:
+    """The opposite rotation."""
     return q * _CONJUGATE
 
 
@@ -58,6 +59,7 @@ def between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def rotate(q: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """The `[..., 3]` vector, turned by `q`."""
     ahead, behind = q.take(_NEXT, -1), q.take(_PREVIOUS, -1)  # shared by two cross products
     twice = ahead * vector.take(_PREVIOUS, -1) - behind * vector.take(_NEXT, -1)
     twice += twice
@@ -77,13 +79,15 @@ def positive(q: np.ndarray) -> np.ndarray:
 
 
 def from_rotation_vector(vector: np.ndarray) -> np.ndarray:
+    """The rotation about a `[..., 3]` vector, by its length in radians."""
     angle = np.maximum(np.sqrt(dot(vector, vector)), 1e-30)[..., None]
     return np.concatenate([vector * (np.sin(angle / 2) / angle), np.cos(angle / 2)], axis=-1)
 
 
 def to_rotation_vector(q: np.ndarray) -> np.ndarray:
     """Axis times angle, the short way round, so that `q` and `-q` give the same."""
-    axis, w = q[..., :3].copy(), q[..., 3]
+    axis = q[..., :3].copy()
+    w = q[..., 3]
     sine = np.maximum(np.sqrt(dot(axis, axis)), 1e-30)
     return axis * np.copysign(2.0 * np.arctan2(sine, np.abs(w)) / sine, w)[..., None]
 
@@ -99,10 +103,12 @@ def shortest_arc(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     q = np.concatenate([cross(start, end), 1 + dot(start, end)[..., None]], axis=-1)
     # Opposite directions are half a turn apart about any axis across them.
     across = cross(start, np.eye(3)[np.abs(start).argmin(axis=-1)])
-    return normalize(np.where(q[..., 3:] < 1e-12, np.concatenate([across, 0 * q[..., 3:]], -1), q))
+    half_turn = np.concatenate([across, np.zeros_like(q[..., 3:])], axis=-1)
+    return normalize(np.where(q[..., 3:] < 1e-12, half_turn, q))
 
 
 def angle_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The angle of the rotation from `a` to `b`, from 0 to pi."""
     vector = to_rotation_vector(between(a, b))
     return np.sqrt(dot(vector, vector))
 

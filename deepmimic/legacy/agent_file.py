@@ -22,7 +22,18 @@ _SETTINGS = {
 
 
 def read_agent_file(path: PathLike, num_envs: int) -> dict[str, Any]:
-    """The settings that carry over. Step sizes don't: they are for SGD, and we use Adam."""
+    """The settings that carry over. Step sizes don't: they are for SGD, and we use Adam.
+
+    Args:
+        path: The agent file.
+        num_envs: How many environments share its batch.
+
+    Returns:
+        Fields of `PPOConfig`, by name.
+
+    Raises:
+        FileError: If it asks for another agent or network, or a value can't be used.
+    """
     content = read_json_object(path, MEGABYTE)
     kind = str(content.pop("agenttype", "PPO")).strip()
     if kind.upper() != "PPO":
@@ -52,7 +63,7 @@ def read_agent_file(path: PathLike, num_envs: int) -> dict[str, Any]:
     return settings
 
 
-def _whole(value: Any) -> Any:
+def _whole(value: object) -> object:
     """A number, even one in quotes. JSON doesn't tell 1e6 from 1000000."""
     if isinstance(value, str):
         with contextlib.suppress(ValueError):

@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 from typing import Iterable, Mapping, Sequence
 
-from deepmimic.assets import PYBULLET_DATA
-from deepmimic.sim.rules import link_indices
+from deepmimic.assets import pybullet_data
+from deepmimic.character.humanoid import humanoid
 from tfharness.errors import ConfigError, FileError, warn
 from tfharness.system.text import MEGABYTE, read_text
 
@@ -41,13 +41,20 @@ _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": F
 
 @dataclasses.dataclass(frozen=True)
 class ArgFile:
+    """An arg file whose scene and simulation we support. Its methods raise `FileError`.
+
+    Attributes:
+        path: Where it was found.
+        values: The words after each key. Keys are in lower case, without their dashes.
+    """
+
     path: Path
     values: Mapping[str, Sequence[str]]
 
     @classmethod
     def load(cls, name: str, overrides: Mapping[str, Sequence[str]] | None = None) -> ArgFile:
-        """By path, or by the name of one of pybullet's, with or without `args/`."""
-        path = _first_existing(name, (Path(), PYBULLET_DATA, PYBULLET_DATA / "args"))
+        """Read it by its path, or by the name of one of pybullet's, with or without `args/`."""
+        path = _first_existing(name, (Path(), pybullet_data(), pybullet_data() / "args"))
         if path is None:
             raise FileError(f"There is no arg file {name!r}, here or among pybullet's.")
         words = []
@@ -64,15 +71,18 @@ class ArgFile:
         return arg_file
 
     def text(self, key: str) -> str | None:
+        """A key's words as one text, or None if it has none."""
         return " ".join(self.values.get(key, ())) or None
 
     def flag(self, key: str, default: bool) -> bool:
+        """A key that is true or false."""
         text = self.text(key)
         if text is not None and text.lower() not in _TRUTH:
             raise FileError(f"{self.path}: --{key} must be true or false, not {text!r}.")
         return default if text is None else _TRUTH[text.lower()]
 
     def number(self, key: str) -> float | None:
+        """A key that is a number, or None if it is absent."""
         text = self.text(key)
         try:
             return None if text is None else float(text)
@@ -81,11 +91,12 @@ class ArgFile:
 
     def find(self, key: str, suffixes: Sequence[str] = ("",)) -> Path | None:
         """The file that a key names: here, beside or above the arg file, or in pybullet's data."""
-        folders = Path(), self.path.parent, self.path.absolute().parent.parent, PYBULLET_DATA
+        folders = Path(), self.path.parent, self.path.absolute().parent.parent, pybullet_data()
         name = self.text(key)
         return None if name is None else _first_existing(name, folders, suffixes)
 
     def require(self, key: str) -> Path:
+        """Like `find`, for a file that must exist."""
         path = self.find(key)
         if path is None:
             problem = (
@@ -95,20 +106,20 @@ class ArgFile:
         return path
 
     def fall_contact_bodies(self) -> tuple[int, ...] | None:
-        """None if the file doesn't say."""
+        """The links whose touching the floor is a fall, or None if the file doesn't say."""
         if not self.flag("enable_char_contact_fall", True):
             return ()
         if "fall_contact_bodies" not in self.values:
             return None
         words = (self.text("fall_contact_bodies") or "").replace(",", " ").split()
+        links = [int(word) if word.isdecimal() and len(word) < 10 else word for word in words]
         try:
-            return link_indices(
-                [int(word) if word.isdecimal() and len(word) < 10 else word for word in words]
-            )
+            return humanoid().link_indices(links, "fall_contact_bodies")
         except ConfigError as error:
             raise FileError(f"{self.path}: {error}") from None
 
     def report_ignored(self) -> None:
+        """Warn, once, of the keys that would have had an effect in pybullet and have none here."""
         used = {*_SUPPORTED, *f"{_HONOURED} {_UNREAD}".split()}
         ignored = [f"--{key}" for key in self.values if key not in used]
         if ignored:

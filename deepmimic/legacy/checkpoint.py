@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from deepmimic.assets import PYBULLET_DATA
+from deepmimic.assets import pybullet_data
 from deepmimic.sim.interfaces import PybulletInterface
 from tfharness import Space
 from tfharness.errors import CheckpointError
@@ -28,8 +28,9 @@ _LAYERS = {"0/dense": "trunk/0", "1/dense": "trunk/1", "dense": "head"}
 
 
 def shipped_prefix(skill: str) -> Path | None:
+    """The prefix of the checkpoint that pybullet installs for a stock skill, if there is one."""
     return find_prefix(
-        PYBULLET_DATA / "data" / "policies" / "humanoid3d" / f"humanoid3d_{skill}.ckpt"
+        pybullet_data() / "data" / "policies" / "humanoid3d" / f"humanoid3d_{skill}.ckpt"
     )
 
 
@@ -40,7 +41,11 @@ def find_prefix(path: PathLike) -> Path | None:
 
 
 def load_pybullet_policy(prefix: PathLike) -> NeuralPolicy:
-    """The statistics go into our normalizer as values, where pybullet feeds them to variables."""
+    """The actor of one of pybullet's checkpoints, with its statistics in our normalizer.
+
+    Raises:
+        CheckpointError: If it is damaged, or isn't for the humanoid.
+    """
     from tfharness.toolkit import restore_policy
 
     saved = _read_tensors(prefix)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import tfharness as th
-from deepmimic.assets import PYBULLET_DATA
+from deepmimic.assets import pybullet_data
 from deepmimic.cli import build_parser
 from deepmimic.cli.arg_files import translate
 from deepmimic.legacy.agent_file import read_agent_file
@@ -25,7 +25,9 @@ def translated(*words):
     return translate(["--arg_file", *map(str, words)], build_parser())
 
 
-@pytest.mark.parametrize("name", [BACKFLIP, f"args/{BACKFLIP}", PYBULLET_DATA / "args" / BACKFLIP])
+@pytest.mark.parametrize(
+    "name", [BACKFLIP, f"args/{BACKFLIP}", pybullet_data() / "args" / BACKFLIP]
+)
 def test_found_by_bare_name_prefix_or_path(name):
     args = translated(name, "--seconds", 2)
     assert (args.handler.__name__, args.skill.name, args.seconds) == ("run", "backflip", 2)
