@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 import tfharness as th
-from tfharness.rollout.envs.checked import gym_libraries
+from tfharness.rollout.envs.making import gym_libraries
 
 spaces = next(gym_libraries()).spaces
 PENDULUM, CARTPOLE = "Pendulum-v1", "CartPole-v1"

@@ -43,6 +43,7 @@ from .rollout.policy import Actor as Actor
 from .rollout.policy import Policy as Policy
 from .rollout.policy import Step as Step
 from .rollout.pool import WorkerPool as WorkerPool
+from .rollout.record import Rollout as Rollout
 from .rollout.replay import ReplayBuffer as ReplayBuffer
 from .rollout.vector import Batched as Batched
 from .rollout.vector import VectorEnv as VectorEnv

@@ -62,13 +62,22 @@ _sizes = _each(_integer(1, MAX_LAYER_SIZE))
 
 @dataclasses.dataclass(frozen=True)
 class Config:
+    """Frozen settings. Making one with a bad value raises a `ConfigError` that names it."""
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = field.metadata["check"](field.name, getattr(self, field.name))
             object.__setattr__(self, field.name, value)
 
     def replace(self: _Config, **changes: Any) -> _Config:
-        """A copy with some settings changed. A schedule may be given as its points."""
+        """Returns a copy with some settings changed.
+
+        Args:
+            **changes: New values, by name. A schedule may be given as its points.
+
+        Raises:
+            ConfigError: A name is unknown, or a value can't be used.
+        """
         known = [field.name for field in dataclasses.fields(self)]
         for name in changes:
             if name not in known:
@@ -79,40 +88,97 @@ class Config:
         return dataclasses.replace(self, **changes)
 
     def to_dict(self) -> Mapping[str, Any]:
+        """Returns the settings as plain data, from which the class can be made again."""
         return dataclasses.asdict(self)
 
 
 @dataclasses.dataclass(frozen=True)
 class PolicyConfig(Config):
+    """The settings that every trainable policy has.
+
+    Attributes:
+        hidden_sizes: The widths of the hidden layers, in the actor and in each critic.
+        activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
+        obs_clip: Normalized observations are clipped to this many standard deviations, or
+            not at all if it is None.
+        obs_min_std: An observation feature is never divided by less than this.
+    """
+
     hidden_sizes: Sequence[int] = _setting((64, 64), _sizes)
     activation: str = _setting("tanh", _one_of(*ACTIVATIONS))
-    #: Normalized observations are clipped to this, and never divided by less than `obs_min_std`.
     obs_clip: float | None = _setting(10.0, _optional(check_positive))
     obs_min_std: float = _setting(1e-4, check_positive)
 
 
 @dataclasses.dataclass(frozen=True)
 class StochasticPolicyConfig(PolicyConfig):
-    #: A feature that barely moved at first, such as CartPole's position, mustn't be blown up later.
+    """The settings of the policy that PPO trains.
+
+    Attributes:
+        hidden_sizes: The widths of the hidden layers, in the actor and in each critic.
+        activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
+        obs_clip: Normalized observations are clipped to this many standard deviations, or
+            not at all if it is None.
+        obs_min_std: An observation feature is never divided by less than this.
+        lstm_size: The units of an LSTM after the hidden layers, or 0 for none.
+        use_prev_action: Whether the previous action is an input, beside the observation.
+        use_prev_reward: Whether the previous reward is an input, beside the observation.
+        rescale_actions: Whether outputs of -1 and 1 mean the bounds of a Box. If not, outputs
+            are in the Box's own units.
+    """
+
     obs_min_std: float = _setting(0.25, check_positive)
-    #: The units of an LSTM after the hidden layers; 0 for none.
     lstm_size: int = _setting(0, _integer(0, 4096))
     use_prev_action: bool = _setting(False, _flag)
     use_prev_reward: bool = _setting(False, _flag)
-    #: Whether outputs of -1 and 1 mean the bounds of a Box. If not, they are in its own units.
     rescale_actions: bool = _setting(True, _flag)
 
 
 @dataclasses.dataclass(frozen=True)
 class PPOConfig(StochasticPolicyConfig):
-    """An iteration collects `num_envs * rollout_steps` steps, then trains on them."""
+    """PPO's settings. An iteration collects `num_envs * rollout_steps` steps, then trains on them.
+
+    Attributes:
+        hidden_sizes: The widths of the hidden layers, in the actor and in each critic.
+        activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
+        obs_clip: Normalized observations are clipped to this many standard deviations, or
+            not at all if it is None.
+        obs_min_std: An observation feature is never divided by less than this.
+        lstm_size: The units of an LSTM after the hidden layers, or 0 for none.
+        use_prev_action: Whether the previous action is an input, beside the observation.
+        use_prev_reward: Whether the previous reward is an input, beside the observation.
+        rescale_actions: Whether outputs of -1 and 1 mean the bounds of a Box. If not, outputs
+            are in the Box's own units.
+        num_envs: How many copies of the environment are stepped together.
+        rollout_steps: The steps that each copy takes in one iteration.
+        epochs: How many times an update goes through the rollout.
+        minibatch_size: About how many steps a minibatch has, for an LSTM too. An epoch is
+            split evenly.
+        max_seq_len: The longest run of steps that an LSTM's gradient flows through.
+        gamma: The discount of each later step's reward.
+        gae_lambda: How far advantages rely on real rewards (1) rather than on the critic (0).
+        clip_ratio: An update gains nothing by changing an action's probability by more than
+            this share. It may be a `Schedule`.
+        entropy_coef: The weight of a bonus for staying random. It may be a `Schedule`.
+        learning_rate: The actor's Adam learning rate. It may be a `Schedule`.
+        critic_learning_rate: The critic's Adam learning rate. It may be a `Schedule`.
+        target_kl: If set, the actor's learning rate is steered so that each iteration moves
+            the policy by this KL divergence. It may be a `Schedule`.
+        max_grad_norm: Gradients are scaled down to this norm, or never if it is None.
+        action_std: The noise of continuous actions, which may be a `Schedule`. If None, it
+            is learned.
+        initial_std: Where a learned noise starts.
+        std_factors: A factor on the noise of each continuous action, if they should differ.
+        normalizer_steps: The observation normalizer learns for this many steps: for ever if
+            None, and never if 0.
+        warmup_steps: Only the critic learns for this many steps, which protects an actor
+            that starts out good.
+    """
 
     num_envs: int = _setting(8, _integer(1, 65_536))
     rollout_steps: int = _setting(256, _integer(1))
     epochs: int = _setting(10, _integer(1))
-    #: In steps, for an LSTM too. An epoch is split evenly, so a minibatch is about this large.
     minibatch_size: int = _setting(128, _integer(1))
-    #: The longest run of steps that an LSTM's gradient flows through.
     max_seq_len: int = _setting(16, _integer(1, MAX_SEQ_LEN))
     gamma: float = _setting(0.99, _fraction)
     gae_lambda: float = _setting(0.95, _fraction)
@@ -120,22 +186,28 @@ class PPOConfig(StochasticPolicyConfig):
     entropy_coef: Scheduled = _setting(0.0, _scheduled(check_number, 0))
     learning_rate: Scheduled = _setting(3e-4, _scheduled(check_number, 0))
     critic_learning_rate: Scheduled = _setting(1e-3, _scheduled(check_number, 0))
-    #: If set, the actor's rate is steered so that an iteration moves the policy this far.
     target_kl: Scheduled | None = _setting(None, _optional(_scheduled(check_positive)))
     max_grad_norm: float | None = _setting(0.5, _optional(check_positive))
-    #: The noise of continuous actions. If None, it is learned, starting from `initial_std`.
     action_std: Scheduled | None = _setting(None, _optional(_scheduled(check_positive)))
     initial_std: float = _setting(0.6, check_positive)
-    #: A factor on that noise for each continuous action, if they should differ.
     std_factors: Sequence[float] | None = _setting(None, _optional(_each(check_positive)))
-    #: The observation normalizer learns for this many steps: None for ever, 0 never.
     normalizer_steps: int | None = _setting(None, _optional(_integer(0)))
-    #: Only the critic learns for this many steps, which protects an actor that starts out good.
     warmup_steps: int = _setting(0, _integer(0))
 
 
 @dataclasses.dataclass(frozen=True)
 class DeterministicPolicyConfig(PolicyConfig):
+    """The settings of the policy that TD3 and DDPG train.
+
+    Attributes:
+        hidden_sizes: The widths of the hidden layers, in the actor and in each critic.
+        activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
+        obs_clip: Normalized observations are clipped to this many standard deviations, or
+            not at all if it is None.
+        obs_min_std: An observation feature is never divided by less than this.
+        critics: How many critics there are. They learn from the lowest of their targets' values.
+    """
+
     hidden_sizes: Sequence[int] = _setting((256, 256), _sizes)
     activation: str = _setting("relu", _one_of(*ACTIVATIONS))
     critics: int = _setting(2, _integer(1, 32))
@@ -143,31 +215,77 @@ class DeterministicPolicyConfig(PolicyConfig):
 
 @dataclasses.dataclass(frozen=True)
 class TD3Config(DeterministicPolicyConfig):
+    """TD3's settings.
+
+    Attributes:
+        hidden_sizes: The widths of the hidden layers, in the actor and in each critic.
+        activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
+        obs_clip: Normalized observations are clipped to this many standard deviations, or
+            not at all if it is None.
+        obs_min_std: An observation feature is never divided by less than this.
+        critics: How many critics there are. They learn from the lowest of their targets' values.
+        replay_capacity: How many transitions the replay buffer keeps.
+        warmup_steps: Actions are uniformly random for this many steps, and then updates begin.
+        batch_size: The transitions that one update samples.
+        updates_per_step: The critics' updates for each step of the environment.
+        steps_per_iteration: The steps that one call of `train` takes. It has no effect on
+            what is learned.
+        gamma: The discount of each later step's reward.
+        learning_rate: The actor's Adam learning rate. It may be a `Schedule`.
+        critic_learning_rate: The critics' Adam learning rate. It may be a `Schedule`.
+        max_grad_norm: Gradients are scaled down to this norm, or never if it is None.
+        policy_delay: The actor and the targets are updated once in this many critic updates.
+        tau: The share of the way that the targets then move towards the networks.
+        target_noise: The standard deviation of the noise that smooths the target's action,
+            where 1 is half a Box's width.
+        target_noise_clip: The largest size of that noise, in the same unit.
+        normalize_obs: Whether to fit the observation normalizer to the warm-up's steps.
+    """
+
     replay_capacity: int = _setting(1_000_000, _integer(1))
-    #: Actions are uniformly random for this many steps, and then updates begin.
     warmup_steps: int = _setting(1000, _integer(0))
     batch_size: int = _setting(128, _integer(1, 2**20))
     updates_per_step: int = _setting(1, _integer(1))
-    #: How many steps one call of `train` takes. It has no effect on what is learned.
     steps_per_iteration: int = _setting(200, _integer(1))
     gamma: float = _setting(0.98, _fraction)
     learning_rate: Scheduled = _setting(1e-3, _scheduled(check_number, 0))
     critic_learning_rate: Scheduled = _setting(1e-3, _scheduled(check_number, 0))
     max_grad_norm: float | None = _setting(None, _optional(check_positive))
-    #: The actor and the targets are updated once in this many critic updates.
     policy_delay: int = _setting(2, _integer(1))
-    #: How far the targets then move towards the networks.
     tau: float = _setting(0.01, _fraction)
-    #: Smoothing noise on the target's action, and its limit, where 1 is half a Box's width.
     target_noise: float = _setting(0.2, _not_negative)
     target_noise_clip: float = _setting(0.5, _not_negative)
-    #: Whether to fit the observation normalizer to the warm-up's steps. It is fixed from then on.
     normalize_obs: bool = _setting(True, _flag)
 
 
 @dataclasses.dataclass(frozen=True)
 class DDPGConfig(TD3Config):
-    """TD3 without its three additions: twin critics, target smoothing and delayed updates."""
+    """DDPG's settings: TD3 without twin critics, target smoothing and delayed updates.
+
+    Attributes:
+        hidden_sizes: The widths of the hidden layers, in the actor and in each critic.
+        activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
+        obs_clip: Normalized observations are clipped to this many standard deviations, or
+            not at all if it is None.
+        obs_min_std: An observation feature is never divided by less than this.
+        critics: How many critics there are. They learn from the lowest of their targets' values.
+        replay_capacity: How many transitions the replay buffer keeps.
+        warmup_steps: Actions are uniformly random for this many steps, and then updates begin.
+        batch_size: The transitions that one update samples.
+        updates_per_step: The critics' updates for each step of the environment.
+        steps_per_iteration: The steps that one call of `train` takes. It has no effect on
+            what is learned.
+        gamma: The discount of each later step's reward.
+        learning_rate: The actor's Adam learning rate. It may be a `Schedule`.
+        critic_learning_rate: The critics' Adam learning rate. It may be a `Schedule`.
+        max_grad_norm: Gradients are scaled down to this norm, or never if it is None.
+        policy_delay: The actor and the targets are updated once in this many critic updates.
+        tau: The share of the way that the targets then move towards the networks.
+        target_noise: The standard deviation of the noise that smooths the target's action,
+            where 1 is half a Box's width.
+        target_noise_clip: The largest size of that noise, in the same unit.
+        normalize_obs: Whether to fit the observation normalizer to the warm-up's steps.
+    """
 
     critics: int = _setting(1, _integer(1, 32))
     policy_delay: int = _setting(1, _integer(1))

@@ -2,31 +2,46 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from tfharness.errors import SpaceError
 
+#: An observation or an action: an array or a number, or dicts and tuples of them as its space has.
+Value = Any
+#: A `Space`, or a space of gym or gymnasium. Neither library has to be installed.
+SpaceLike = Any
+
 _SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, Dict or Tuple"
 
 
 class Space:
-    """A leaf (an array between `low` and `high`), or a dict or tuple of spaces in `parts`.
+    """What observations or actions may be: a leaf, or a dict or tuple of spaces.
 
-    A `discrete` leaf holds choices, which networks see one-hot; any other holds quantities.
+    A leaf is an array between two bounds. Make a space with `Space.of`.
+
+    Attributes:
+        low: A leaf's lowest values, in its shape and dtype.
+        high: A leaf's highest values.
+        discrete: Whether a leaf holds choices, which networks see one-hot, or quantities.
+        parts: The dict or tuple of spaces inside, or None for a leaf.
+        shape: A leaf's shape.
+        dtype: A leaf's dtype.
+        counts: How many values each element of a discrete leaf has.
+        leaves: All leaves, in order. A dict's keys are sorted.
+        encoded_size: The width of the matrix that `encode` returns.
     """
 
     def __init__(
-        self, low: Any = 0, high: Any = 0, discrete: bool = False, parts: Any = None
+        self, low: Value = 0, high: Value = 0, discrete: bool = False, parts: Any = None
     ) -> None:
         self.low, self.high = np.asarray(low), np.asarray(high)
         self.shape, self.dtype = self.low.shape, self.low.dtype
         self.discrete, self.parts = discrete, parts
-        #: How many values each element of a discrete leaf has.
-        self.counts = (
-            (self.high.astype(int) - self.low + 1).ravel() if discrete else np.zeros(0, int)
-        )
+        self.counts = np.zeros(0, int)
+        if discrete:
+            self.counts = (self.high.astype(int) - self.low + 1).ravel()
         self._starts = np.cumsum(self.counts) - self.counts
         if parts is None:
             self.leaves = [self]
@@ -36,8 +51,12 @@ class Space:
             self.encoded_size = sum(leaf.encoded_size for leaf in self.leaves)
 
     @classmethod
-    def of(cls, space: Any) -> Space:
-        """From a space of gym or gymnasium."""
+    def of(cls, space: SpaceLike) -> Space:
+        """Converts a space of gym or gymnasium.
+
+        Raises:
+            SpaceError: It isn't a Box, Discrete, MultiDiscrete, MultiBinary, Dict or Tuple.
+        """
         if isinstance(space, Space):
             return space
         kinds = {base.__name__ for base in type(space).__mro__}
@@ -54,7 +73,7 @@ class Space:
             return cls(np.zeros(space.shape, space.dtype), np.ones(space.shape, space.dtype), True)
         if kinds & {"Discrete", "MultiDiscrete"}:
             counts = np.asarray(space.n if "Discrete" in kinds else space.nvec)
-            low = getattr(space, "start", 0) + 0 * counts
+            low = np.zeros_like(counts) + getattr(space, "start", 0)
             return cls(
                 np.asarray(low, space.dtype), np.asarray(low + counts - 1, space.dtype), True
             )
@@ -62,6 +81,7 @@ class Space:
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Space:
+        """Makes the space that `get_state` described."""
         parts = state.get("parts")
         if parts is None:
             return cls(**state)
@@ -70,6 +90,7 @@ class Space:
         return cls(parts=tuple(map(cls.from_state, parts)))
 
     def get_state(self) -> dict[str, Any]:
+        """Returns the space as values that a checkpoint can hold."""
         if self.parts is None:
             return {"low": self.low, "high": self.high, "discrete": self.discrete}
         return {"parts": self._rebuild(part.get_state() for _, part in self._items())}
@@ -83,35 +104,54 @@ class Space:
         return f"Box({ends[0]:g}, {ends[1]:g}, {self.shape}, {self.dtype})"
 
     def matches(self, other: Space, bounds: bool = False) -> bool:
-        """Whether a network made for one fits the other. Boxes may differ in bounds by default."""
-        if self.parts is None or other.parts is None:
-            return (
-                self.parts is other.parts
-                and (self.shape, self.discrete) == (other.shape, other.discrete)
-                and (
-                    not (bounds or self.discrete)
-                    or np.allclose([self.low, self.high], [other.low, other.high])
-                )
-            )
-        ours, theirs = dict(self._items()), dict(other._items())
-        return list(ours) == list(theirs) and all(ours[k].matches(theirs[k], bounds) for k in ours)
+        """Returns whether a network made for this space fits `other`.
 
-    def flatten(self, value: Any, name: str = "value") -> list[Any]:
-        """The leaves of `value`, in the order of `self.leaves`."""
+        Args:
+            other: The space to compare with.
+            bounds: Whether boxes must have the same bounds too. Choices always must.
+        """
+        if self.parts is not None and other.parts is not None:
+            ours, theirs = dict(self._items()), dict(other._items())
+            same_keys = list(ours) == list(theirs)
+            return same_keys and all(ours[key].matches(theirs[key], bounds) for key in ours)
+        if self.parts is not None or other.parts is not None:
+            return False
+        if self.shape != other.shape or self.discrete != other.discrete:
+            return False
+        if bounds or self.discrete:
+            return bool(np.allclose([self.low, self.high], [other.low, other.high]))
+        return True
+
+    def flatten(self, value: Value, name: str = "value") -> list[Value]:
+        """Returns the leaves of `value`, in the order of `self.leaves`.
+
+        Raises:
+            SpaceError: Its dicts or tuples aren't the space's. The message calls it `name`.
+        """
         if self.parts is None:
             return [value]
         return [
             leaf for part, item, key in self._pair(value, name) for leaf in part.flatten(item, key)
         ]
 
-    def unflatten(self, leaves: Any) -> Any:
+    def unflatten(self, leaves: Iterable[Value]) -> Value:
+        """Puts one item for each leaf into the space's dicts and tuples."""
         leaves = iter(leaves)
         if self.parts is None:
             return next(leaves)
         return self._rebuild(part.unflatten(leaves) for _, part in self._items())
 
-    def conform(self, value: Any, name: str, batch: tuple[int, ...] = ()) -> Any:
-        """A copy of `value` in this space's dtypes, or an error that names what doesn't fit."""
+    def conform(self, value: Value, name: str, batch: tuple[int, ...] = ()) -> Value:
+        """Returns a copy of `value` in this space's dtypes.
+
+        Args:
+            value: An observation or an action, or a batch of them.
+            name: What an error calls the value.
+            batch: The shape in front of each leaf's own, such as `(8,)`.
+
+        Raises:
+            SpaceError: A key, a shape or a choice doesn't fit. A Box may leave its bounds.
+        """
         if self.parts is not None:
             pairs = self._pair(value, name)
             return self._rebuild(part.conform(item, key, batch) for part, item, key in pairs)
@@ -131,28 +171,28 @@ class Space:
             raise SpaceError(f"{name} holds {value!r}, which overflows its space's {self.dtype}.")
         return converted if converted.ndim or not self.discrete else converted[()]
 
-    def clip(self, value: Any, name: str) -> Any:
-        """`conform`, with boxes brought inside their bounds."""
+    def clip(self, value: Value, name: str) -> Value:
+        """Does what `conform` does, and brings boxes inside their bounds."""
         pairs = zip(self.leaves, self.flatten(self.conform(value, name)))
         return self.unflatten(
             item if leaf.discrete else np.minimum(np.maximum(item, leaf.low), leaf.high)
             for leaf, item in pairs
         )
 
-    def batch_shape(self, value: Any, name: str) -> tuple[int, ...]:
-        """`(n,)` if `value` is a batch of n, or else `()`."""
+    def batch_shape(self, value: Value, name: str) -> tuple[int, ...]:
+        """Returns `(n,)` if `value` is a batch of n, or else `()`."""
         shape = _numbers(self.flatten(value, name)[0], name).shape
         return shape[:1] if shape[1:] == self.leaves[0].shape else ()
 
-    def out_of_bounds(self, value: Any, name: str) -> list[str]:
-        """The names of the boxes in a conforming `value` that are outside their bounds."""
+    def out_of_bounds(self, value: Value, name: str) -> list[str]:
+        """Returns the names of the boxes in a conforming `value` that leave their bounds."""
         if self.parts is None:
             return [name] if not self.discrete and self._outside(value) else []
         pairs = self._pair(value, name)
         return [found for part, item, key in pairs for found in part.out_of_bounds(item, key)]
 
-    def encode(self, batch: Any) -> np.ndarray:
-        """A conforming batch as a float32 matrix: boxes flattened and choices one-hot."""
+    def encode(self, batch: Value) -> np.ndarray:
+        """Returns a conforming batch as float32 `[rows, encoded_size]`, with choices one-hot."""
         if self.parts is not None:
             leaves = zip(self.leaves, self.flatten(batch))
             return np.concatenate([leaf.encode(values) for leaf, values in leaves], axis=1)
@@ -164,14 +204,15 @@ class Space:
         return hot
 
     def one_hot_mask(self) -> np.ndarray:
-        """Which columns of `encode` stand for choices."""
+        """Returns which columns of `encode` stand for choices, as `[encoded_size]` booleans."""
         return np.concatenate([np.full(leaf.encoded_size, leaf.discrete) for leaf in self.leaves])
 
-    def zeros(self, rows: int) -> Any:
+    def zeros(self, rows: int) -> Value:
+        """Returns a batch of `rows` values that are all 0."""
         return self.unflatten(np.zeros((rows, *leaf.shape), leaf.dtype) for leaf in self.leaves)
 
-    def sample(self, rng: np.random.RandomState) -> Any:
-        """Uniform where there are bounds, and normal where there are none."""
+    def sample(self, rng: np.random.RandomState) -> Value:
+        """Draws one value: uniform where there are bounds, and normal where there are none."""
         if self.parts is not None:
             return self._rebuild(part.sample(rng) for _, part in self._items())
         low, high = self.low.astype(float), self.high.astype(float)
@@ -190,10 +231,10 @@ class Space:
     def _items(self) -> Iterator[tuple[Any, Space]]:
         return iter(self.parts.items()) if isinstance(self.parts, dict) else enumerate(self.parts)
 
-    def _rebuild(self, values: Iterator[Any]) -> Any:
+    def _rebuild(self, values: Iterator[Value]) -> Value:
         return dict(zip(self.parts, values)) if isinstance(self.parts, dict) else tuple(values)
 
-    def _pair(self, value: Any, name: str) -> list[tuple[Space, Any, str]]:
+    def _pair(self, value: Value, name: str) -> list[tuple[Space, Value, str]]:
         if isinstance(self.parts, dict):
             if not isinstance(value, Mapping) or value.keys() != self.parts.keys():
                 found = list(value) if isinstance(value, Mapping) else f"a {type(value).__name__}"
@@ -203,7 +244,7 @@ class Space:
         return [(part, value[key], f"{name}[{key!r}]") for key, part in self._items()]
 
 
-def _numbers(value: Any, name: str) -> np.ndarray:
+def _numbers(value: Value, name: str) -> np.ndarray:
     try:
         array = np.asarray(value)
     except ValueError:

@@ -9,16 +9,25 @@ from typing import Any
 import numpy as np
 
 from tfharness.errors import ConfigError, EnvError, NonFiniteError
-from tfharness.rollout.envs.checked import CheckedEnv, EnvSource
+from tfharness.rollout.envs.checked import CheckedEnv
+from tfharness.rollout.envs.making import EnvSource, GymEnv
 from tfharness.rollout.policy import Policy
-from tfharness.rollout.pool import Lane, PolicySource
+from tfharness.rollout.pool import Player, PolicySource
 from tfharness.system import nest, seeding
 
 
-def check_env(env: Any, steps: int = 200, seed: int = 0) -> None:
-    """That values fit their spaces and are finite, and that one seed gives one episode.
+def check_env(env: GymEnv | EnvSource, steps: int = 200, seed: int = 0) -> None:
+    """Checks that an environment's values fit their spaces, and that one seed gives one episode.
 
-    `env` is an environment, its id or a function that makes it.
+    Args:
+        env: An environment, its id, or a function that makes it.
+        steps: How many random steps to take, twice.
+        seed: Decides the episodes and the actions.
+
+    Raises:
+        SpaceError: An observation doesn't fit its space.
+        NonFiniteError: An observation or a reward is NaN or infinite.
+        EnvError: It doesn't follow the API, or the same seed gave another result.
     """
     checked = CheckedEnv(_source(env))
     first, second = (_play_randomly(checked, steps, seed) for _ in range(2))
@@ -33,33 +42,45 @@ def check_env(env: Any, steps: int = 200, seed: int = 0) -> None:
             )
 
 
-def check_policy(policy: PolicySource, env: Any, steps: int = 200, seed: int = 0) -> None:
-    """That `act` gives finite actions that fit, and depends only on its arguments.
+def check_policy(
+    policy: PolicySource, env: GymEnv | EnvSource, steps: int = 200, seed: int = 0
+) -> None:
+    """Checks that `act` gives finite actions that fit, and depends only on its arguments.
 
-    `policy` is a policy, or a class or function as `WorkerPool` takes it.
+    Args:
+        policy: A policy, or a class or function as `WorkerPool` takes it.
+        env: An environment, its id, or a function that makes it.
+        steps: How many steps to take.
+        seed: Decides the episodes and the policy's noise.
+
+    Raises:
+        SpaceError: An action doesn't fit its space.
+        NonFiniteError: An action is NaN or infinite.
+        ConfigError: The same arguments gave another action.
     """
     with contextlib.ExitStack() as stack:
-        lane = Lane(_source(env), policy)
-        stack.callback(lane.policy.close if lane.env.env is env else lane.close)
-        calls = _record_calls(lane, steps, seed)
+        player = Player(_source(env), policy)
+        stack.callback(player.policy.close if player.env.env is env else player.close)
+        calls = _record_calls(player, steps, seed)
         # In reverse, so that memory kept on the policy, and not in the state, shows.
         for index, (obs, state, rng, action) in reversed(list(enumerate(calls))):
             _require_finite({"action": action}, f"step {index}")
             if not nest.equal(
-                lane.env.check_action(lane.policy.act(obs, state, rng=rng).action), action
+                player.env.check_action(player.policy.act(obs, state, rng=rng).action), action
             ):
                 raise ConfigError(
-                    f"{type(lane.policy).__name__}.act gave another action for the same arguments "
-                    f"at step {index}. Keep memory in Step.state, and draw only from rng."
+                    f"{type(player.policy).__name__}.act gave another action for the same "
+                    f"arguments at step {index}. Keep memory in Step.state, and draw only from rng."
                 )
 
 
-def _source(env: Any) -> EnvSource:
+def _source(env: GymEnv | EnvSource) -> EnvSource:
     return (lambda: env) if hasattr(env, "step") and not isinstance(env, type) else env
 
 
 def _play_randomly(env: CheckedEnv, steps: int, seed: int) -> list[Any]:
-    rng, results = seeding.stream(seed, "actions"), [(env.reset(seed),)]
+    rng = seeding.stream(seed, "actions")
+    results = [(env.reset(seed),)]
     for index in range(steps):
         result: Any = env.step(env.actions.sample(rng))
         results.append(result)
@@ -68,16 +89,18 @@ def _play_randomly(env: CheckedEnv, steps: int, seed: int) -> list[Any]:
     return results
 
 
-def _record_calls(lane: Lane, steps: int, seed: int) -> list[tuple[Any, ...]]:
-    policy: Policy = lane.policy
+def _record_calls(player: Player, steps: int, seed: int) -> list[tuple[Any, ...]]:
+    policy: Policy = player.policy
     calls: list[tuple[Any, ...]] = []
     for index in range(steps):
-        if not lane.playing:
-            lane.start(seeding.derive_seed(seed, index), index, explore=True)
-        actor = lane.actor
-        state = actor.state if lane.reward is None else policy.with_reward(actor.state, lane.reward)
-        arguments = copy.deepcopy((lane.env.obs, state, actor.rng))
-        calls.append((*arguments, lane.step()["action"]))
+        if not player.playing:
+            player.start(seeding.derive_seed(seed, index), index, explore=True)
+        actor = player.actor
+        state = (
+            actor.state if player.reward is None else policy.with_reward(actor.state, player.reward)
+        )
+        arguments = copy.deepcopy((player.env.obs, state, actor.rng))
+        calls.append((*arguments, player.step()["action"]))
     return calls
 
 

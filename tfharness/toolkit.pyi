@@ -1,6 +1,7 @@
 # Editors and mypy read this file, and toolkit.py imports each name in it on first use.
 
-from .agents.base import agent_section as agent_section
+from .agents.saved import agent_section as agent_section
+from .agents.saved import network_weights as network_weights
 from .cli.arguments import count as count
 from .cli.command import Commands as Commands
 from .cli.command import Parser as Parser
@@ -20,8 +21,8 @@ from .graph.layers import Module as Module
 from .policies.loading import restore_policy as restore_policy
 from .policies.neural import NeuralPolicy as NeuralPolicy
 from .policies.stochastic import StochasticPolicy as StochasticPolicy
-from .rollout.envs.checked import gym_libraries as gym_libraries
-from .rollout.vector import make_vector_env as make_vector_env
+from .rollout.envs.making import gym_libraries as gym_libraries
+from .rollout.envs.batching import make_vector_env as make_vector_env
 from .runs.loop import Run as Run
 from .runs.loop import check_limits as check_limits
 from .runs.loop import check_unchanged as check_unchanged

@@ -3,42 +3,53 @@
 from __future__ import annotations
 
 import abc
-import collections
 import contextlib
 import functools
 import signal
 import time
-from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence, TypeVar, Union
+from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence, TypeVar
 
 import numpy as np
 
 from tfharness import __version__, checkpoint
-from tfharness.errors import CheckpointError, ConfigError, NonFiniteError, check_integer, warn
+from tfharness.agents.saved import agent_section, saved_env
+from tfharness.errors import CheckpointError, NonFiniteError, check_integer, warn
+from tfharness.graph.compat import portable_name
+from tfharness.graph.optimizers import Adam
 from tfharness.graph.scope import GraphScope
+from tfharness.policies.network import Network
 from tfharness.policies.neural import NeuralPolicy, check_network, restore_weights
-from tfharness.policies.tower import Network
 from tfharness.rollout.batch import Evaluation
-from tfharness.rollout.envs.checked import EnvSource
+from tfharness.rollout.envs.batching import Env, make_vector_env
+from tfharness.rollout.episodes import EpisodeLog
 from tfharness.rollout.evaluation import evaluate
-from tfharness.rollout.vector import Batched, make_vector_env
-from tfharness.spaces import Space
+from tfharness.spaces import Space, Value
 from tfharness.system import seeding, signals
 from tfharness.system.files import PathLike
 from tfharness.system.progress import progress_bar
 
 #: Called as `callback(agent, metrics)` after each iteration. Returning False stops `learn`.
-Callback = Callable[[Any, Mapping[str, float]], Any]
-Env = Union[EnvSource, Batched]
+Callback = Callable[[Any, Mapping[str, float]], object]
 _Agent = TypeVar("_Agent", bound="Agent")
-_RECENT_EPISODES = 100
 
 
 class Agent(abc.ABC):
-    """Owns a scope, a policy and environments. `steps` counts those taken since it was new."""
+    """Owns a scope, a policy and environments. Close it, or use it in a `with` block.
+
+    Attributes:
+        policy: The policy that is trained.
+        config: The settings.
+        seed: The seed that decides the whole run.
+        steps: The environment steps taken since the agent was new.
+        iterations: The iterations completed.
+        episodes: The training episodes that have ended.
+        scope: The `GraphScope` with every network and optimizer.
+        envs: The training environments, as a `VectorEnv`.
+    """
 
     algorithm: ClassVar[str]
     config_type: ClassVar[Any]
-    policy_type: ClassVar[Any]
+    policy_type: ClassVar[type[NeuralPolicy]]
     policy: NeuralPolicy
 
     def __init__(
@@ -51,13 +62,14 @@ class Agent(abc.ABC):
         network: Network | None,
     ) -> None:
         self.config = self.config_type() if config is None else config
-        self.seed, self.workers = check_integer("seed", seed), check_integer("workers", workers)
+        self.seed = check_integer("seed", seed)
+        self.workers = check_integer("workers", workers)
         self.steps = self.iterations = self.episodes = 0
-        self._source, self._interrupted = env, False
+        self._source = env
+        self._interrupted = False
         self._streams = {name: seeding.stream(seed, name) for name in ("acting", "learning")}
         count = getattr(self.config, "num_envs", 1)
-        self._running = np.zeros((count, 2))  # each episode's return and length so far
-        self._recent: collections.deque[Any] = collections.deque(maxlen=_RECENT_EPISODES)
+        self._episode_log = EpisodeLog(count)
         self.scope = GraphScope(seed)
         self._make_envs = functools.partial(make_vector_env, env, count, workers, ray)
         self.envs = self._make_envs()
@@ -65,7 +77,10 @@ class Agent(abc.ABC):
             spaces = self.envs.single_observation_space, self.envs.single_action_space
             self.policy = self.policy_type(self.scope, *spaces, self.config, network)
             with self.scope.build():
-                self._build()
+                optimizers = self._build()
+            self._optimizer_slots = [
+                portable_name(slot) for optimizer in optimizers for slot in optimizer.variables
+            ]
             self.scope.initialize()
             self._actor = self.policy.actor()
             self._obs, _ = self.envs.reset(seed=_seeds(seed, "env", count))
@@ -75,8 +90,8 @@ class Agent(abc.ABC):
             raise
 
     @abc.abstractmethod
-    def _build(self) -> None:
-        """Add what training needs to the scope, which holds the policy."""
+    def _build(self) -> list[Adam]:
+        """Adds what training needs to the policy's scope, and returns every optimizer."""
 
     @abc.abstractmethod
     def _begin(self) -> None:
@@ -87,10 +102,12 @@ class Agent(abc.ABC):
         """Collect and update once, stopping at `limit` steps if the algorithm can."""
 
     @abc.abstractmethod
-    def _get_state(self) -> dict[str, Any]: ...
+    def _get_state(self) -> dict[str, Any]:
+        """Returns the algorithm's own part of a checkpoint."""
 
     @abc.abstractmethod
-    def _set_state(self, state: Mapping[str, Any]) -> None: ...
+    def _set_state(self, state: Mapping[str, Any]) -> None:
+        """Takes back what `_get_state` gave."""
 
     @abc.abstractmethod
     def _forget_episodes(self, ended: np.ndarray) -> None:
@@ -102,7 +119,19 @@ class Agent(abc.ABC):
         return self.policy.metadata
 
     def train(self, limit: int | None = None) -> dict[str, float]:
-        """One iteration, and its metrics. TD3 and DDPG take no more than `limit` steps."""
+        """Runs one iteration: collects steps and learns from them.
+
+        Args:
+            limit: TD3 and DDPG take no more than this many steps. PPO takes a whole rollout.
+
+        Returns:
+            The counters `steps`, `iteration` and `episodes`, the algorithm's losses, and
+            `steps_per_second`. Once an episode has ended, also the mean `episode_return` and
+            `episode_length` of the last 100.
+
+        Raises:
+            NonFiniteError: An observation, a reward or a loss is NaN or infinite.
+        """
         self.scope.require_ready("train")
         started, before = time.perf_counter(), self.steps
         self._interrupted = True
@@ -110,11 +139,11 @@ class Agent(abc.ABC):
         self._require_finite(losses, "training's metrics")
         self._interrupted = False
         self.iterations += 1
-        metrics = {"steps": self.steps, "iteration": self.iterations, "episodes": self.episodes}
-        recent = np.mean(self._recent, axis=0).tolist() if self._recent else []
         return {
-            **metrics,
-            **dict(zip(("episode_return", "episode_length"), recent)),
+            "steps": self.steps,
+            "iteration": self.iterations,
+            "episodes": self.episodes,
+            **self._episode_log.metrics(),
             **{name: float(value) for name, value in losses.items()},
             "steps_per_second": (self.steps - before) / (time.perf_counter() - started),
         }
@@ -126,9 +155,18 @@ class Agent(abc.ABC):
         *,
         progress: bool | None = None,
     ) -> _Agent:
-        """Train for this many more steps, which PPO rounds up to whole iterations.
+        """Trains for more steps.
 
         Ctrl-C takes effect when the iteration ends, so the agent can still be saved.
+
+        Args:
+            steps: How many more steps to take. PPO rounds it up to whole iterations.
+            callback: A function or a list of them, called as `callback(agent, metrics)` after
+                each iteration. Training stops if one returns False.
+            progress: Whether to show a progress bar. By default a terminal gets one.
+
+        Returns:
+            The agent itself.
         """
         target = self.steps + check_integer("steps", steps)
         callbacks = [callback] if callable(callback) else list(callback or ())
@@ -146,7 +184,15 @@ class Agent(abc.ABC):
         return self
 
     def evaluate(self, episodes: int = 10, *, seed: int | None = None) -> Evaluation:
-        """Play without noise in environments of its own, so that training isn't affected."""
+        """Plays whole episodes with no noise, in other environments than those that train.
+
+        Args:
+            episodes: How many to play.
+            seed: Decides the episodes. By default it is the agent's, so each call plays the same.
+
+        Returns:
+            Each episode's return and length.
+        """
         return evaluate(self.policy, self._source, episodes, self.seed if seed is None else seed)
 
     @contextlib.contextmanager
@@ -159,32 +205,61 @@ class Agent(abc.ABC):
         self._restore_envs(states)
 
     def compute_single_action(
-        self, obs: Any, *, episode_start: bool = False, reward: float | None = None
-    ) -> Any:
-        """The action with no noise. Memory is carried between calls until `episode_start`.
+        self, obs: Value, *, episode_start: bool = False, reward: float | None = None
+    ) -> Value:
+        """Returns the action with no noise. The policy's memory is carried between calls.
 
-        `reward` is the previous action's, for a policy with `use_prev_reward`.
+        Args:
+            obs: One observation.
+            episode_start: Whether to clear the memory first.
+            reward: What the previous action earned, for a policy with `use_prev_reward`.
+
+        Raises:
+            SpaceError: The observation doesn't fit its space.
         """
         if episode_start:
             self._actor.reset()
         return self._actor(obs, reward)
 
     def get_weights(self) -> dict[str, np.ndarray]:
-        """Every variable: networks, normalizers and optimizer slots."""
+        """Returns copies of every variable by name: networks, normalizers and optimizer slots."""
         return self.scope.get_weights()
 
-    def set_weights(self, weights: Mapping[str, Any]) -> None:
+    def get_network_weights(self) -> dict[str, np.ndarray]:
+        """Returns what `get_weights` does, without the optimizers' slots."""
+        slots = set(self._optimizer_slots)
+        return self.scope.get_weights(name for name in self.scope.variables if name not in slots)
+
+    def set_weights(self, weights: Mapping[str, Value]) -> None:
+        """Overwrites some or all variables.
+
+        Raises:
+            FeedError: A name or a shape is wrong. Then no variable changes.
+        """
         self.scope.set_weights(weights)
 
     def save(self, path: PathLike) -> None:
-        """Write all that is needed to go on exactly as if training had never stopped."""
+        """Writes all that is needed to go on exactly as if training had never stopped.
+
+        Raises:
+            NonFiniteError: A weight is NaN or infinite. An existing file is left as it is.
+            FileError: The file can't be written.
+        """
         checkpoint.write(path, self._content())
 
     @classmethod
     def load(cls: type[_Agent], path: PathLike, env: Env | None = None, **options: Any) -> _Agent:
-        """From a checkpoint or a run folder. `options` are the constructor's, such as `workers`.
+        """Loads an agent, to train on or to act.
 
-        `env` may be left out if it was given as an id.
+        Args:
+            path: A checkpoint, or a run folder for its latest one.
+            env: The environment. It may be left out if it was given as an id.
+            **options: Arguments of the constructor, such as `workers` or `network`.
+
+        Raises:
+            CheckpointError: The file is missing or damaged, holds another algorithm, or doesn't
+                fit the environment.
+            ConfigError: The environment is needed, and wasn't given.
         """
         path = checkpoint.locate(path)
         return cls.restore(checkpoint.read(path), path, env, **options)
@@ -197,7 +272,7 @@ class Agent(abc.ABC):
         env: Env | None,
         **options: Any,
     ) -> _Agent:
-        """`load`, from the `content` of the checkpoint at `path`."""
+        """Does what `load` does, from the `content` of the checkpoint at `path`."""
         saved = agent_section(content, path)
         with checkpoint.parsing(path):
             if content["policy"]["kind"] != cls.policy_type.kind:
@@ -211,13 +286,14 @@ class Agent(abc.ABC):
             }
         agent = cls(saved_env(saved, path) if env is None else env, **options)
         try:
-            agent._adopt(content, path)
+            agent._load_content(content, path)
         except BaseException:
             agent.close()
             raise
         return agent
 
     def close(self) -> None:
+        """Closes the environments, ends the workers and frees the scope."""
         self.envs.close()
         self.scope.close()
 
@@ -240,14 +316,14 @@ class Agent(abc.ABC):
             "seed": self.seed,
             "counters": {name: getattr(self, name) for name in ("steps", "iterations", "episodes")},
             "streams": {name: seeding.get_stream_state(rng) for name, rng in self._streams.items()},
-            "running": self._running,
-            "recent": np.reshape(self._recent, (-1, 2)),
+            "optimizer_slots": self._optimizer_slots,
+            **self._episode_log.get_state(),
             "envs": self.envs.get_state(),
             **self._get_state(),
         }
         return {"policy": self.policy.describe(), "weights": weights, "agent": agent}
 
-    def _adopt(self, content: Mapping[str, Any], path: PathLike) -> None:
+    def _load_content(self, content: Mapping[str, Any], path: PathLike) -> None:
         saved, policy = content["agent"], content["policy"]
         for name in ("observation_space", "action_space"):
             theirs, ours = Space.from_state(policy[name]), getattr(self.policy, name)
@@ -261,15 +337,14 @@ class Agent(abc.ABC):
             self.steps, self.iterations, self.episodes = saved["counters"].values()
             for name, rng in self._streams.items():
                 seeding.set_stream_state(rng, saved["streams"][name])
-            self._running[...] = saved["running"]
-            self._recent.extend(saved["recent"])
+            self._episode_log.set_state(saved)
             self._set_state(saved)
         self._restore_envs(saved["envs"])
 
     def _restore_envs(self, states: Sequence[Any]) -> None:
         self._obs, info = self.envs.set_state(states)
         if info["restarted"].any():
-            self._running[info["restarted"]] = 0
+            self._episode_log.forget(info["restarted"])
             self._forget_episodes(info["restarted"])
             warn(
                 "The environment can't be restored to where it was, so new episodes start. For "
@@ -277,15 +352,10 @@ class Agent(abc.ABC):
             )
 
     def _count_step(self, reward: np.ndarray, ended: np.ndarray) -> bool:
-        """Book one step of every environment, and say whether any episode ended."""
+        """Counts one step of every environment, and returns whether any episode ended."""
+        finished = self._episode_log.add_step(reward, ended)
         self.steps += len(reward)
-        self._running[:, 0] += reward
-        self._running[:, 1] += 1
-        finished = int(np.count_nonzero(ended))
-        if finished:
-            self.episodes += finished
-            self._recent.extend(self._running[ended])
-            self._running[ended] = 0
+        self.episodes += finished
         return finished > 0
 
     def _require_finite(self, values: Mapping[str, Any], where: str) -> None:
@@ -295,23 +365,6 @@ class Agent(abc.ABC):
                     f"NaN or infinity in {where} ({name}) by step {self.steps:,}. Check the "
                     "environment, or lower the learning rate. No checkpoint was overwritten."
                 )
-
-
-def agent_section(content: Mapping[str, Any], path: PathLike) -> Mapping[str, Any]:
-    if "agent" not in content:
-        raise CheckpointError(
-            f"{path} holds no agent to train. If it is a policy, use load_policy."
-        )
-    return content["agent"]
-
-
-def saved_env(saved: Mapping[str, Any], path: PathLike) -> str:
-    # An id with a colon imports a module, and opening a file must never run code.
-    if saved["env"] is None or ":" in saved["env"]:
-        raise ConfigError(
-            f"{path} was trained on an environment of your own. Pass it as env, or with --env."
-        )
-    return saved["env"]
 
 
 def _seeds(seed: int, name: str, count: int) -> list[int]:

@@ -5,15 +5,28 @@ from __future__ import annotations
 from typing import Any
 
 from tfharness import checkpoint
-from tfharness.agents.base import Agent, Env, agent_section
+from tfharness.agents.base import Agent
 from tfharness.agents.ppo import PPO
+from tfharness.agents.saved import agent_section
 from tfharness.agents.td3 import DDPG, TD3
+from tfharness.rollout.envs.batching import Env
 from tfharness.system.files import PathLike
 
 ALGORITHMS: dict[str, Any] = {agent.algorithm: agent for agent in (PPO, TD3, DDPG)}
 
 
 def load_agent(path: PathLike, env: Env | None = None, **options: Any) -> Agent:
+    """Loads an agent of whichever algorithm wrote the checkpoint, to train on or to act.
+
+    Args:
+        path: A checkpoint, or a run folder for its latest one.
+        env: The environment. It may be left out if it was given as an id.
+        **options: Arguments of the agent's constructor, such as `workers` or `network`.
+
+    Raises:
+        CheckpointError: The file is missing or damaged, or doesn't fit the environment.
+        ConfigError: The environment is needed, and wasn't given.
+    """
     path = checkpoint.locate(path)
     content = checkpoint.read(path)
     with checkpoint.parsing(path):

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
-from tfharness.agents.base import Agent, Env
+from tfharness.agents.base import Agent
 from tfharness.agents.ppo_graph import ActorGraph, CriticGraph
 from tfharness.agents.tutor import Tutor
 from tfharness.config import PPOConfig
 from tfharness.errors import ConfigError, warn
+from tfharness.graph.function import Function
+from tfharness.graph.optimizers import Adam
+from tfharness.policies.network import Network
 from tfharness.policies.stochastic import StochasticPolicy
-from tfharness.policies.tower import Network
 from tfharness.rollout import returns
+from tfharness.rollout.envs.batching import Env
+from tfharness.rollout.record import Rollout, as_rows
 from tfharness.schedules import value_at
 from tfharness.system import nest
 from tfharness.system.machine import require_memory
@@ -24,14 +28,28 @@ _KL_OVERSHOOT = 3.0
 
 
 class PPO(Agent):
-    """`env` is an id, a function that makes an environment, or a `Batched` one.
+    """Proximal policy optimization (Schulman et al. 2017), with an MLP or an LSTM.
 
-    `workers` processes step the environments, or as many actors on the Ray cluster at `ray`. The
-    weights don't depend on either. `network` replaces the hidden layers of actor and critic.
-    A `tutor` trains the actor for its first steps.
+    Args:
+        env: An id, "module:function", a function that makes an environment, or a `Batched`.
+        config: The settings. By default, `PPOConfig()`.
+        seed: Decides the first weights, the episodes and all noise.
+        workers: How many processes step the environments, or 0 for none. The result is the
+            same for any number.
+        ray: The address of a Ray cluster, to run the workers there.
+        network: `network(scope, name, input_size)` returns a function from `[rows, input_size]`
+            to `[rows, n]`, which replaces the hidden layers of the actor and of each critic.
+        tutor: Trains the actor in PPO's place for the first steps.
+
+    Raises:
+        ConfigError: An argument can't be used, or a rollout wouldn't fit in memory.
+        EnvError: The environment can't be made.
+        SpaceError: One of its spaces isn't supported.
     """
 
-    algorithm, config_type, policy_type = "ppo", PPOConfig, StochasticPolicy
+    algorithm = "ppo"
+    config_type = PPOConfig
+    policy_type = StochasticPolicy
     config: PPOConfig
     policy: StochasticPolicy
 
@@ -54,11 +72,12 @@ class PPO(Agent):
         super().__init__(env, config, seed, workers, ray, network)
 
     def close(self) -> None:
+        """Closes the tutor and the environments, ends the workers and frees the scope."""
         if self.tutor is not None:
             self.tutor.close()
         super().close()
 
-    def _build(self) -> None:
+    def _build(self) -> list[Adam]:
         config, policy = self.config, self.policy
         floats = (
             config.num_envs * config.rollout_steps * (policy.input_size + policy.state_size + 16)
@@ -71,6 +90,7 @@ class PPO(Agent):
             )
         self.actor_graph = ActorGraph(policy, config)
         self.critic_graph = CriticGraph(policy, config)
+        return [self.actor_graph.optimizer, self.critic_graph.optimizer]
 
     def _begin(self) -> None:
         config = self.config
@@ -85,23 +105,25 @@ class PPO(Agent):
             self._set_std(value_at(config.action_std, step))
         rollout = self._collect()
         self._require_finite(
-            {"observation": rollout["inputs"], "reward": rollout["reward"]}, "the environment"
+            {"observation": rollout.inputs, "reward": rollout.reward}, "the environment"
         )
         metrics = self._update(rollout, step)
         # Only now: the update must see observations just as the acting policy saw them.
         if config.normalizer_steps is None or step < config.normalizer_steps:
-            self.policy.normalizer.update(rollout["inputs"])
+            self.policy.normalizer.update(rollout.inputs)
         return metrics
 
-    def _collect(self) -> dict[str, np.ndarray]:
-        """Arrays of shape `[time, environments, ...]`."""
-        policy, rng, steps = self.policy, self._streams["acting"], []
+    def _collect(self) -> Rollout:
+        policy = self.policy
+        rng = self._streams["acting"]
+        steps = []
         encode = policy.observation_space.encode
         obs, state = encode(self._obs), self._state
         for _ in range(self.config.rollout_steps):
             action, next_state, drawn = policy.act_on_rows(obs, state, rng)
             self._obs, reward, terminated, truncated, info = self.envs.step(action)
-            next_state, ended = policy.with_reward(next_state, reward), terminated | truncated
+            next_state = policy.with_reward(next_state, reward)
+            ended = terminated | truncated
             steps.append(
                 {
                     **drawn,
@@ -117,31 +139,35 @@ class PPO(Agent):
             if self._count_step(reward, ended):
                 state = np.where(ended[:, None], np.float32(0), state)
         self._state = state
-        return nest.stack(steps)
+        return Rollout(**nest.stack(steps))
 
-    def _update(self, rollout: dict[str, np.ndarray], step: int) -> dict[str, float]:
+    def _update(self, rollout: Rollout, step: int) -> dict[str, float]:
         config = self.config
-        ended = rollout["terminated"] | rollout["truncated"]
+        ended = rollout.ended
         values, next_values, critic_states = self._values(rollout, ended)
         advantage = returns.advantages(
-            *(rollout["reward"], values, next_values, rollout["terminated"], rollout["truncated"]),
+            rollout.reward,
+            values,
+            next_values,
+            rollout.terminated,
+            rollout.truncated,
             gamma=config.gamma,
             gae_lambda=config.gae_lambda,
         )
         targets = values + advantage
         self.critic_graph.normalizer.update(targets.reshape(-1, 1))
 
-        rows = {name: _rows(rollout[name]) for name in ("inputs", "continuous", "choices")}
+        rows = {name: as_rows(rollout[name]) for name in ("inputs", "continuous", "choices")}
         rows["log_prob"] = self.actor_graph.log_prob(
-            outputs=_rows(rollout["outputs"]),
+            outputs=as_rows(rollout.outputs),
             continuous=rows["continuous"],
             choices=rows["choices"],
         )
-        rows["advantage"] = _rows(
-            (advantage - advantage.mean()) / (advantage.std() + 1e-8), np.float32
-        )
-        actor_data = self._as_samples(rows, rollout["state"][..., : self.policy.lstm_width], ended)
-        rows = {"inputs": rows["inputs"], "returns": _rows(targets[..., None], np.float32)}
+        rows["advantage"] = as_rows(
+            (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+        ).astype(np.float32)
+        actor_data = self._as_samples(rows, rollout.state[..., : self.policy.lstm_width], ended)
+        rows = {"inputs": rows["inputs"], "returns": as_rows(targets[..., None]).astype(np.float32)}
         critic_data = self._as_samples(rows, critic_states, ended)
 
         samples = len(actor_data["inputs"])
@@ -151,7 +177,7 @@ class PPO(Agent):
         rate = {"learning_rate": value_at(config.critic_learning_rate, step)}
         # Actor and critic share nothing, so updating them side by side changes no bit.
         with ThreadPoolExecutor(1) as side:
-            critic = side.submit(_descend, self.critic_graph.update, critic_data, epochs, rate)
+            critic = side.submit(_run_epochs, self.critic_graph.update, critic_data, epochs, rate)
             if self.workers < 2:
                 critic.result()
             actor: Mapping[str, float] = {}
@@ -160,7 +186,7 @@ class PPO(Agent):
             elif step >= config.warmup_steps:
                 actor = self._update_actor(actor_data, epochs, step)
         return {
-            "mean_reward": rollout["reward"].mean(),
+            "mean_reward": rollout.reward.mean(),
             **actor,
             **critic.result(),
             "explained_variance": 1 - advantage.var() / (targets.var() + 1e-12),
@@ -176,7 +202,7 @@ class PPO(Agent):
             settings["entropy_coef"] = value_at(config.entropy_coef, step)
         target = np.inf if config.target_kl is None else value_at(config.target_kl, step)
         for epoch in epochs:
-            metrics = _descend(self.actor_graph.update, data, [epoch], settings)
+            metrics = _run_epochs(self.actor_graph.update, data, [epoch], settings)
             if metrics["kl"] > _KL_OVERSHOOT * target:
                 break
         if config.target_kl is not None:
@@ -186,10 +212,10 @@ class PPO(Agent):
         return {**metrics, "learning_rate": rate}
 
     def _values(
-        self, rollout: Mapping[str, np.ndarray], ended: np.ndarray
+        self, rollout: Rollout, ended: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The value before and after each step, and the critic's state before it."""
-        value, inputs = self.critic_graph.value, rollout["inputs"]
+        value, inputs = self.critic_graph.value, rollout.inputs
         before, after = np.zeros((2, *ended.shape, self.policy.lstm_width), np.float32)
         if self.policy.lstm_width:
             values = np.empty(ended.shape)
@@ -198,11 +224,12 @@ class PPO(Agent):
                 values[t], after[t] = value(inputs=inputs[t], state=before[t])
                 self._critic_state = np.where(ended[t, :, None], np.float32(0), after[t])
         else:
-            values = value(inputs=_rows(inputs), state=_rows(before))[0].reshape(ended.shape)
+            values = value(inputs=as_rows(inputs), state=as_rows(before))[0].reshape(ended.shape)
         # A step leads to the next one's state, unless the episode or the rollout ends with it.
-        next_values, cut = np.roll(values, -1, axis=0), rollout["truncated"].copy()
+        next_values = np.roll(values, -1, axis=0)
+        cut = rollout.truncated.copy()
         cut[-1] = True
-        next_values[cut] = value(inputs=rollout["next_inputs"][cut], state=after[cut])[0]
+        next_values[cut] = value(inputs=rollout.next_inputs[cut], state=after[cut])[0]
         return values.astype(float), next_values.astype(float), before
 
     def _as_samples(
@@ -212,7 +239,11 @@ class PPO(Agent):
         if not self.policy.lstm_width:
             return rows
         index, seq_lens = returns.sequences(ended, self.config.max_seq_len)
-        return {**nest.take(rows, index), "state": _rows(states)[index[:, 0]], "seq_lens": seq_lens}
+        return {
+            **nest.take(rows, index),
+            "state": as_rows(states)[index[:, 0]],
+            "seq_lens": seq_lens,
+        }
 
     def _set_std(self, std: float) -> None:
         factors = self.config.std_factors or np.ones(self.policy.codec.continuous_size)
@@ -240,14 +271,8 @@ class PPO(Agent):
         self._state[ended], self._critic_state[ended] = 0, 0
 
 
-def _rows(array: np.ndarray, dtype: Any = None) -> np.ndarray:
-    """`[time, environments, ...]` as `[steps, ...]`."""
-    steps = array.shape[0] * array.shape[1]
-    return np.asarray(array, dtype).reshape(steps, *array.shape[2:])
-
-
-def _descend(
-    update: Callable[..., Any],
+def _run_epochs(
+    update: Function,
     data: Mapping[str, np.ndarray],
     epochs: Sequence[Sequence[np.ndarray]],
     settings: Mapping[str, float],

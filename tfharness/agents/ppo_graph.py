@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tfharness.config import PPOConfig
@@ -11,8 +9,8 @@ from tfharness.graph.compat import Tensor, tf
 from tfharness.graph.normalizer import Normalizer
 from tfharness.graph.optimizers import Adam
 from tfharness.graph.recurrent import drop_padding, seq_lens_placeholder, zero_padding
+from tfharness.policies.network import HeadedNetwork
 from tfharness.policies.stochastic import StochasticPolicy
-from tfharness.policies.tower import Tower
 
 
 class Minibatch:
@@ -30,21 +28,24 @@ class Minibatch:
                 self._scope, max_seq_len, f"{name}/seq_lens"
             )
 
-    def feed(self, name: str, shape: list[Any], dtype: Any = np.float32) -> Tensor:
+    def feed(self, name: str, shape: list[int | None], dtype: type = np.float32) -> Tensor:
+        """Returns a new input of the update."""
         self.feeds[name] = self._scope.placeholder(f"{self._name}/{name}", shape, dtype)
         return self.feeds[name]
 
-    def column(self, name: str, *width: int, dtype: Any = np.float32) -> Tensor:
+    def column(self, name: str, *width: int, dtype: type = np.float32) -> Tensor:
+        """Returns a new input that has a value of shape `width` for each step."""
         values = self.feed(name, [None, *self._time, *width], dtype)
         return drop_padding(values, self.feeds["seq_lens"]) if self._time else values
 
-    def outputs(self, tower: Tower) -> Tensor:
-        inputs = self.feed("inputs", [None, *self._time, tower.input_size])
+    def outputs(self, network: HeadedNetwork) -> Tensor:
+        """Returns the network's outputs for each step."""
+        inputs = self.feed("inputs", [None, *self._time, network.input_size])
         if not self._time:
-            return tower.step(self._policy.normalizer.normalize(inputs))[0]
-        state, seq_lens = self.feed("state", [None, tower.state_size]), self.feeds["seq_lens"]
+            return network.step(self._policy.normalizer.normalize(inputs))[0]
+        state, seq_lens = self.feed("state", [None, network.state_size]), self.feeds["seq_lens"]
         whitened = self._policy.normalizer.normalize(zero_padding(inputs, seq_lens))
-        return tower.over_sequences(whitened, state, seq_lens)
+        return network.over_sequences(whitened, state, seq_lens)
 
 
 class ActorGraph:
@@ -53,7 +54,7 @@ class ActorGraph:
     def __init__(self, policy: StochasticPolicy, config: PPOConfig) -> None:
         scope, codec = policy.scope, policy.codec
         batch = Minibatch(policy, "actor_update", config.max_seq_len)
-        distribution = policy.distribution(batch.outputs(policy.tower))
+        distribution = policy.distribution(batch.outputs(policy.actor_network))
         log_prob = distribution.log_prob(
             batch.column("continuous", codec.continuous_size),
             batch.column("choices", len(codec.counts), dtype=np.int32),
@@ -73,13 +74,15 @@ class ActorGraph:
             "kl": tf.reduce_mean(ratio - 1 - log_ratio),  # unbiased, and never negative
         }
 
-        trained = policy.tower.trainable + [policy.log_std] * (config.action_std is None)
-        adam = Adam(scope, "actor_adam", trained, max_grad_norm=config.max_grad_norm)
-        gradients = adam.gradients(loss)
+        trained = list(policy.actor_network.trainable)
+        if config.action_std is None:
+            trained.append(policy.log_std)
+        self.optimizer = Adam(scope, "actor_adam", trained, max_grad_norm=config.max_grad_norm)
+        gradients = self.optimizer.gradients(loss)
         self.inspect = scope.function(batch.feeds, {"loss": loss, "gradients": gradients})
         # The metrics are those from before the step, on every TensorFlow.
         with tf.control_dependencies(list(metrics.values())):
-            step = adam.apply(gradients, batch.feed("learning_rate", []))
+            step = self.optimizer.apply(gradients, batch.feed("learning_rate", []))
         self.update = scope.function(batch.feeds, (metrics, step))
 
         drawn = {
@@ -100,20 +103,24 @@ class CriticGraph:
 
     def __init__(self, policy: StochasticPolicy, config: PPOConfig) -> None:
         scope = policy.scope
-        tower = Tower(scope, "critic", policy.input_size, 1, policy.trunk, config.lstm_size, 0.1)
+        network = HeadedNetwork(
+            scope, "critic", policy.input_size, 1, policy.trunk, config.lstm_size, 0.1
+        )
         self.normalizer = Normalizer(scope, "value_norm", 1)
 
         inputs = scope.placeholder("value/inputs", [None, policy.input_size])
-        state = scope.placeholder("value/state", [None, tower.state_size])
-        value, next_state = tower.step(policy.normalizer.normalize(inputs), state)
+        state = scope.placeholder("value/state", [None, network.state_size])
+        value, next_state = network.step(policy.normalizer.normalize(inputs), state)
         outputs = self.normalizer.denormalize(value)[:, 0], tf.identity(next_state)
         self.value = scope.function({"inputs": inputs, "state": state}, outputs)
 
         batch = Minibatch(policy, "critic_update", config.max_seq_len)
         target = self.normalizer.normalize(batch.column("returns", 1))
-        loss = tf.reduce_mean(tf.square(batch.outputs(tower) - target))
-        adam = Adam(scope, "critic_adam", tower.trainable, max_grad_norm=config.max_grad_norm)
-        gradients = adam.gradients(loss)
+        loss = tf.reduce_mean(tf.square(batch.outputs(network) - target))
+        self.optimizer = Adam(
+            scope, "critic_adam", network.trainable, max_grad_norm=config.max_grad_norm
+        )
+        gradients = self.optimizer.gradients(loss)
         self.inspect = scope.function(batch.feeds, {"loss": loss, "gradients": gradients})
-        step = adam.apply(gradients, batch.feed("learning_rate", []))
+        step = self.optimizer.apply(gradients, batch.feed("learning_rate", []))
         self.update = scope.function(batch.feeds, ({"value_loss": loss}, step))

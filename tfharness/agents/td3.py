@@ -3,35 +3,61 @@
 from __future__ import annotations
 
 import collections
-from typing import Any, Mapping, Sequence
+from typing import Any, ClassVar, Mapping, Sequence, TypeVar
 
 import numpy as np
 
 from tfharness import checkpoint
-from tfharness.agents.base import Agent, Env, agent_section
+from tfharness.agents.base import Agent
+from tfharness.agents.saved import agent_section
 from tfharness.agents.td3_graph import TD3Graph
 from tfharness.config import DDPGConfig, TD3Config
 from tfharness.errors import ConfigError
+from tfharness.graph.optimizers import Adam
 from tfharness.policies.deterministic import DeterministicPolicy
-from tfharness.policies.tower import Network
+from tfharness.policies.network import Network
 from tfharness.rollout import exploration as explore
+from tfharness.rollout.envs.batching import Env
 from tfharness.rollout.replay import ReplayBuffer
 from tfharness.schedules import value_at
 from tfharness.system import nest
 from tfharness.system.files import PathLike
 
+_TD3 = TypeVar("_TD3", bound="TD3")
+
 
 class TD3(Agent):
-    """For bounded Box actions, choices, and hybrids of them.
+    """Twin delayed DDPG, for bounded Box actions, choices, and mixtures of them.
 
-    `exploration` is an `Exploration`, or a list that is applied in order. By default it is noise
-    on boxes and epsilon-greedy on choices.
+    Args:
+        env: An id, "module:function", a function that makes an environment, or a `Batched`.
+        config: The settings. By default, `TD3Config()`.
+        exploration: An `Exploration`, or a list that is applied in order. By default it is
+            Gaussian noise on boxes and epsilon-greedy on choices.
+        seed: Decides the first weights, the episodes and all noise.
+        workers: How many processes step the environments, or 0 for none. The result is the
+            same for any number.
+        ray: The address of a Ray cluster, to run the workers there.
+        network: `network(scope, name, input_size)` returns a function from `[rows, input_size]`
+            to `[rows, n]`, which replaces the hidden layers of the actor and of each critic.
+
+    Attributes:
+        replay: The `ReplayBuffer`.
+        exploration: What was given as `exploration`, or the default.
+        updates: How many times the critics have been updated.
+
+    Raises:
+        ConfigError: An argument can't be used, or the buffer wouldn't fit in memory.
+        EnvError: The environment can't be made.
+        SpaceError: A Box action has no bounds, or the choices have over 1,024 combinations.
     """
 
-    algorithm, config_type, policy_type = "td3", TD3Config, DeterministicPolicy
+    algorithm = "td3"
+    config_type: ClassVar[type[TD3Config]] = TD3Config
+    policy_type = DeterministicPolicy
     config: TD3Config
     policy: DeterministicPolicy
-    _default_noise: Any = explore.GaussianNoise
+    _default_noise: ClassVar[type[explore.Exploration]] = explore.GaussianNoise
 
     def __init__(
         self,
@@ -53,7 +79,17 @@ class TD3(Agent):
         super().__init__(env, config, seed, workers, ray, network)
 
     def save(self, path: PathLike, *, replay: bool = True) -> None:
-        """Without `replay` the file is small, and a loaded agent refills it before it learns."""
+        """Writes all that is needed to go on exactly as if training had never stopped.
+
+        Args:
+            path: The file to write.
+            replay: Whether to keep the replay buffer. Without it the file is small, and a loaded
+                agent refills the buffer before it learns.
+
+        Raises:
+            NonFiniteError: A weight is NaN or infinite. An existing file is left as it is.
+            FileError: The file can't be written.
+        """
         content = self._content()
         if not replay:
             content["agent"]["replay"] = None
@@ -61,8 +97,9 @@ class TD3(Agent):
 
     @classmethod
     def restore(
-        cls, content: Mapping[str, Any], path: PathLike, env: Env | None, **options: Any
-    ) -> Any:
+        cls: type[_TD3], content: Mapping[str, Any], path: PathLike, env: Env | None, **options: Any
+    ) -> _TD3:
+        """Does what `load` does, from the `content` of the checkpoint at `path`."""
         saved = agent_section(content, path)
         if options.get("exploration") is None and "exploration" in saved:
             with checkpoint.parsing(path):
@@ -70,7 +107,7 @@ class TD3(Agent):
             options["exploration"] = parts[0] if len(parts) == 1 else parts
         return super().restore(content, path, env, **options)
 
-    def _build(self) -> None:
+    def _build(self) -> list[Adam]:
         policy = self.policy
         if self.exploration is None:
             noise = self._default_noise()
@@ -82,12 +119,14 @@ class TD3(Agent):
         )
         self.graph = TD3Graph(policy, self.config)
         self.updates = 0
+        return self.graph.optimizers
 
     def _begin(self) -> None:
         self.graph.copy_to_targets()
 
     def _iterate(self, limit: int | None) -> dict[str, float]:
-        config, losses = self.config, collections.defaultdict(list)
+        config = self.config
+        losses = collections.defaultdict(list)
         enough = min(config.warmup_steps, config.replay_capacity)
         for _ in range(min(config.steps_per_iteration, limit or config.steps_per_iteration)):
             self._take_step()
@@ -100,7 +139,9 @@ class TD3(Agent):
         return {name: float(np.mean(values)) for name, values in losses.items()}
 
     def _take_step(self) -> None:
-        policy, rng, obs = self.policy, self._streams["acting"], nest.take(self._obs, 0)
+        policy = self.policy
+        rng = self._streams["acting"]
+        obs = nest.take(self._obs, 0)
         if self.steps < self.config.warmup_steps:
             action = policy.action_space.sample(rng)
         else:
@@ -131,21 +172,20 @@ class TD3(Agent):
         )
 
     def _update(self) -> dict[str, float]:
-        config, policy, rng = self.config, self.policy, self._streams["learning"]
+        config, policy = self.config, self.policy
+        rng = self._streams["learning"]
         batch = self.replay.sample(config.batch_size, rng)
-        obs, actions = (
-            policy.observation_space.encode(batch.obs),
-            policy.encode_actions(batch.action),
-        )
+        obs = policy.observation_space.encode(batch.obs)
+        actions = policy.encode_actions(batch.action)
         noise = config.target_noise * rng.standard_normal(actions["continuous"].shape)
         losses, _ = self.graph.update_critics(
             obs=obs,
             **actions,
             reward=batch.reward,
             # A timeout isn't an end, so only termination cuts off the future.
-            discount=config.gamma * ~batch.terminated,
+            discount=np.where(batch.terminated, 0.0, config.gamma),
             next_obs=policy.observation_space.encode(batch.next_obs),
-            noise=np.clip(noise, -config.target_noise_clip, config.target_noise_clip),
+            noise=noise,
             learning_rate=value_at(config.critic_learning_rate, self.steps),
         )
         self.updates += 1
@@ -172,7 +212,12 @@ class TD3(Agent):
 
 
 class DDPG(TD3):
-    """TD3 with a `DDPGConfig`, and Ornstein-Uhlenbeck noise by default."""
+    """Deep deterministic policy gradient: `TD3` with one critic, no smoothing and no delay.
 
-    algorithm, config_type = "ddpg", DDPGConfig
+    It takes `TD3`'s arguments. By default its config is a `DDPGConfig`, and its noise is
+    `OrnsteinUhlenbeckNoise`.
+    """
+
+    algorithm = "ddpg"
+    config_type = DDPGConfig
     _default_noise = explore.OrnsteinUhlenbeckNoise

@@ -5,32 +5,38 @@ from __future__ import annotations
 import abc
 from typing import Any, Mapping
 
-import numpy as np
-
 from tfharness.policies.stochastic import StochasticPolicy
+from tfharness.rollout.record import Rollout
 
 
 class Tutor(abc.ABC):
-    """Trains the actor in PPO's place for the first `steps`. PPO acts, and trains the critic."""
+    """Trains PPO's actor for the first steps, while PPO acts and trains the critic.
+
+    Attributes:
+        steps: How many of the run's steps the tutor has. Then PPO takes over.
+    """
 
     steps: int
 
     @abc.abstractmethod
-    def teach(
-        self, policy: StochasticPolicy, rollout: Mapping[str, np.ndarray], step: int
-    ) -> Mapping[str, float]:
-        """Change the actor's weights, and return metrics. `step` is where the rollout began.
+    def teach(self, policy: StochasticPolicy, rollout: Rollout, step: int) -> Mapping[str, float]:
+        """Changes the actor's weights, once in each iteration.
 
-        Its arrays are `[time, environments, ...]`: the policy's `inputs` and `state`, the
-        `continuous` and `choices` that it drew, `reward`, `terminated` and `truncated`.
+        Args:
+            policy: The agent's policy. Change it with `set_weights`.
+            rollout: The steps that it has just taken.
+            step: How many steps the agent had taken when the rollout began.
+
+        Returns:
+            Numbers to add to the iteration's metrics.
         """
 
     def get_state(self) -> Any:
-        """What an exact resume needs, in values that a checkpoint can hold."""
+        """Returns what an exact resume needs, as values that a checkpoint can hold."""
         return None
 
     def set_state(self, state: Any) -> None:  # noqa: B027
-        """Take back what `get_state` gave, unless that was None."""
+        """Takes back what `get_state` gave, unless that was None."""
 
     def close(self) -> None:  # noqa: B027
         """Called when the agent closes."""

@@ -22,6 +22,7 @@ class ActionDistribution:
         self.log_chances = [tf.nn.log_softmax(part) for part in logits]
 
     def log_prob(self, continuous: Tensor, choices: Tensor) -> Tensor:
+        """Returns the log density of each row's action, `[rows]`."""
         terms = [
             tf.reduce_sum(tf.one_hot(choices[:, index], count) * self.log_chances[index], axis=1)
             for index, count in enumerate(self._counts)
@@ -33,6 +34,7 @@ class ActionDistribution:
         return tf.add_n(terms)
 
     def mean_entropy(self) -> Tensor:
+        """Returns the entropy of a whole action, averaged over the rows."""
         terms = [-tf.reduce_mean(tf.reduce_sum(tf.exp(p) * p, axis=1)) for p in self.log_chances]
         if self._size:
             terms.append(tf.reduce_sum(self.log_std) + self._size * (0.5 + _HALF_LOG_TAU))

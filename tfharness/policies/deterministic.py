@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tfharness.config import DeterministicPolicyConfig
 from tfharness.errors import SpaceError
 from tfharness.graph.compat import Tensor, tf
 from tfharness.graph.normalizer import Normalizer
+from tfharness.policies.network import HeadedNetwork, mlp_trunk
 from tfharness.policies.neural import NeuralPolicy
-from tfharness.policies.tower import Tower
 from tfharness.rollout.actions import ActionCodec
 from tfharness.rollout.policy import Step
+from tfharness.spaces import Value
 from tfharness.system import nest
 
 MAX_COMBINATIONS = 1024
@@ -28,17 +27,24 @@ class QNetworks:
     """
 
     def __init__(self, policy: DeterministicPolicy, prefix: str) -> None:
-        scope, size = policy.scope, policy.observation_space.encoded_size
-        self._width, self._options = policy.codec.continuous_size, policy.combinations
+        scope = policy.scope
+        size = policy.observation_space.encoded_size
+        self._width = policy.codec.continuous_size
+        self._options = policy.combinations
         outputs = max(self._width * self._options, 1)
-        self.actor = Tower(scope, f"{prefix}actor", size, outputs, policy.trunk, output_gain=0.1)
+        self.actor = HeadedNetwork(
+            scope, f"{prefix}actor", size, outputs, policy.trunk, output_gain=0.1
+        )
         self.critics = [
-            Tower(scope, f"{prefix}critic_{i}", size + self._width, self._options, policy.trunk)
+            HeadedNetwork(
+                scope, f"{prefix}critic_{i}", size + self._width, self._options, policy.trunk
+            )
             for i in range(policy.config.critics)
         ]
-        self.variables = [v for tower in (self.actor, *self.critics) for v in tower.variables]
+        self.variables = [v for network in (self.actor, *self.critics) for v in network.variables]
 
     def q(self, critic: int, obs: Tensor, continuous: Tensor, option: Tensor) -> Tensor:
+        """Returns one critic's value of each row's action, `[rows]`."""
         values, _ = self.critics[critic].step(tf.concat([obs, continuous], axis=1))
         if self._options == 1:
             return tf.reshape(values, [-1])
@@ -65,7 +71,16 @@ class QNetworks:
 
 
 class DeterministicPolicy(NeuralPolicy):
-    kind, config_type = "deterministic", DeterministicPolicyConfig
+    """TD3's and DDPG's policy: an actor with no noise of its own, and its critics.
+
+    Attributes:
+        networks: The actor and the critics.
+        normalizer: Normalizes the observations.
+        combinations: How many combinations the action's choices have.
+    """
+
+    kind = "deterministic"
+    config_type = DeterministicPolicyConfig
     config: DeterministicPolicyConfig
 
     def _build(self) -> None:
@@ -79,7 +94,6 @@ class DeterministicPolicy(NeuralPolicy):
                 f"The action's choices have {self.combinations:,} combinations; the limit of TD3 "
                 f"and DDPG is {MAX_COMBINATIONS:,}. Use PPO."
             )
-        #: The choices that each combination stands for.
         self._choices = np.array(list(np.ndindex(*codec.counts)), np.int32)
         frozen = self.observation_space.one_hot_mask()
         self.normalizer = Normalizer(
@@ -90,6 +104,7 @@ class DeterministicPolicy(NeuralPolicy):
             clip=self.config.obs_clip,
             frozen=frozen,
         )
+        self.trunk = self.network or mlp_trunk(self.config.hidden_sizes, self.config.activation)
         self.networks = QNetworks(self, "")
 
         obs = scope.placeholder("act/obs", [None, size])
@@ -105,15 +120,22 @@ class DeterministicPolicy(NeuralPolicy):
     def act_on_rows(
         self, obs: np.ndarray, state: np.ndarray, rng: np.random.RandomState | None
     ) -> Step:
-        """The policy has no noise of its own, so `rng` goes unused: see `Exploration`."""
+        """Acts on encoded rows. `rng` goes unused, since noise is an `Exploration`'s job."""
         continuous, option = self._best(obs=obs)
         return Step(self.codec.decode(continuous, self._choices[option]), state, {})
 
-    def q_values(self, obs: Any, actions: Any) -> np.ndarray:
-        """Every critic's value of each candidate action, `[critics, candidates]`.
+    def q_values(self, obs: Value, actions: Value) -> np.ndarray:
+        """Asks the critics about some candidate actions.
 
-        `obs` is one observation, or one for each candidate. `actions` is one action, a batch of
-        them or a list of them.
+        Args:
+            obs: One observation, or a batch with one for each candidate.
+            actions: One action, a batch of them, or a list of them.
+
+        Returns:
+            Every critic's value of each candidate, `[critics, candidates]`.
+
+        Raises:
+            SpaceError: A value doesn't fit its space, or the two batches differ in size.
         """
         space = self.action_space
         if isinstance(actions, list) and actions and isinstance(actions[0], (tuple, dict)):
@@ -128,7 +150,8 @@ class DeterministicPolicy(NeuralPolicy):
             )
         return np.array(self._q(obs=np.broadcast_to(rows, (candidates, rows.shape[1])), **feeds))
 
-    def encode_actions(self, actions: Any) -> dict[str, np.ndarray]:
+    def encode_actions(self, actions: Value) -> dict[str, np.ndarray]:
+        """Returns a batch of actions as the critics' `continuous` and `option` inputs."""
         continuous, choices = self.codec.encode(actions)
         option = np.zeros(len(choices), np.int32)
         for column, count in zip(choices.T, self.codec.counts):
@@ -136,5 +159,6 @@ class DeterministicPolicy(NeuralPolicy):
         return {"continuous": continuous, "option": option}
 
     def greedy_graph(self, obs: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Adds the actor's action and the first critic's best choices to the graph."""
         continuous, option = self.networks.best(self.normalizer.normalize(obs))
         return continuous, tf.gather(self._choices, option) if self.codec.counts else None, state

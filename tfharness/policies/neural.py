@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import dataclasses
-from typing import Any, ClassVar, Mapping
+from typing import Any, ClassVar, Mapping, TypeVar
 
 import numpy as np
 
@@ -12,18 +12,29 @@ from tfharness import checkpoint
 from tfharness.errors import CheckpointError, FeedError, NonFiniteError
 from tfharness.graph.compat import Tensor, static_shape
 from tfharness.graph.scope import GraphScope
-from tfharness.policies.tower import Network, mlp_trunk
+from tfharness.policies.network import Network
 from tfharness.rollout.actions import ActionCodec
-from tfharness.rollout.policy import Policy, Step
-from tfharness.spaces import Space
+from tfharness.rollout.policy import Policy, State, Step
+from tfharness.spaces import Space, SpaceLike, Value
 from tfharness.system import nest
 from tfharness.system.files import PathLike
 
+_NeuralPolicy = TypeVar("_NeuralPolicy", bound="NeuralPolicy")
+
 
 class NeuralPolicy(Policy):
-    """Builds its networks in `scope`, which the caller then initializes.
+    """A policy whose networks live in a graph scope. Get one from an agent or `load_policy`.
 
-    `metadata` is the user's to fill, and is saved with the policy.
+    The constructor builds the networks in `scope`, which the caller then initializes.
+
+    Attributes:
+        scope: The scope that holds the networks.
+        config: The settings that the networks were built with.
+        network: The user's own hidden layers, or None.
+        metadata: Yours to fill. It is saved with the policy.
+        state_size: The width of the memory, or 0 if there is none.
+        reads_reward: Whether the memory's last column is the previous reward.
+        weight_names: The names of the policy's own variables in the scope.
     """
 
     kind: ClassVar[str]
@@ -31,42 +42,97 @@ class NeuralPolicy(Policy):
     observation_space: Space
     action_space: Space
     codec: ActionCodec
-    #: The width of the memory: 0 if there is none.
     state_size = 0
+    reads_reward = False
 
     def __init__(
         self,
         scope: GraphScope,
-        observation_space: Any,
-        action_space: Any,
+        observation_space: SpaceLike,
+        action_space: SpaceLike,
         config: Any,
         network: Network | None = None,
     ) -> None:
         super().__init__(Space.of(observation_space), Space.of(action_space))
-        self.scope, self.config, self.network = scope, config, network
+        self.scope = scope
+        self.config = config
+        self.network = network
         self.metadata: dict[str, Any] = {}
-        self.trunk = network or mlp_trunk(config.hidden_sizes, config.activation)
         with scope.build():
             before = scope.variables
             self._build()
             self.weight_names = [name for name in scope.variables if name not in before]
 
+    @classmethod
+    def restore(
+        cls: type[_NeuralPolicy],
+        content: Mapping[str, Any],
+        path: PathLike,
+        network: Network | None = None,
+    ) -> _NeuralPolicy:
+        """Makes a policy, in a scope of its own, from the `content` of the checkpoint at `path`."""
+        with checkpoint.parsing(path):
+            saved = content["policy"]
+            check_network(saved, network, path)
+            observation_space = Space.from_state(saved["observation_space"])
+            action_space = Space.from_state(saved["action_space"])
+            config = cls.config_type(**saved["config"])
+            metadata = dict(saved["metadata"])
+            weights = dict(content["weights"])
+        scope = GraphScope()
+        policy = cls(scope, observation_space, action_space, config, network)
+        policy.metadata = metadata
+        scope.initialize()
+        restore_weights(scope, weights, path)
+        return policy
+
+    def rebuild(self: _NeuralPolicy, scope: GraphScope) -> _NeuralPolicy:
+        """Builds the same networks in another scope. The weights aren't copied."""
+        return type(self)(
+            scope, self.observation_space, self.action_space, self.config, self.network
+        )
+
     @abc.abstractmethod
-    def _build(self) -> None: ...
+    def _build(self) -> None:
+        """Makes the networks, and sets `codec` and `state_size`."""
 
     @abc.abstractmethod
     def act_on_rows(
         self, obs: np.ndarray, state: np.ndarray, rng: np.random.RandomState | None
     ) -> Step:
-        """`act` with no checks, for encoded observations and states of shape `[rows, n]`."""
+        """Acts with no checks, on encoded observations and states of shape `[rows, n]`."""
 
     @abc.abstractmethod
     def greedy_graph(self, obs: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From encoded observations and the LSTM's part of the state, with the previous action
-        and reward after it: `continuous` and `choices` as in `ActionCodec`, and that part anew."""
+        """Adds one noiseless step to the graph.
 
-    def act(self, obs: Any, state: Any = None, *, rng: np.random.RandomState | None = None) -> Step:
-        """Act on one observation or on a batch. A `state` of None starts an episode."""
+        Args:
+            obs: Encoded observations, `[rows, n]`.
+            state: The memory, `[rows, state_size]`.
+
+        Returns:
+            `continuous` and `choices` as `ActionCodec` has them, and the LSTM's next state.
+            `choices` is None if the action has none.
+        """
+
+    def act(
+        self, obs: Value, state: State = None, *, rng: np.random.RandomState | None = None
+    ) -> Step:
+        """Acts on one observation or on a batch.
+
+        Args:
+            obs: An observation, or a batch of them with one more axis in front.
+            state: The last step's `state`, or None to start an episode.
+            rng: The source of exploration noise. Without it the action has no noise.
+
+        Returns:
+            The action and the next memory, with a batch axis if `obs` has one.
+
+        Raises:
+            SpaceError: The observation doesn't fit its space.
+            NonFiniteError: The observation holds NaN or infinity.
+            FeedError: The state has the wrong shape.
+        """
         rows, batch = self.encode_observations(obs)
         shape = (*batch, self.state_size)
         state = np.zeros(shape, np.float32) if state is None else np.asarray(state, np.float32)
@@ -79,8 +145,8 @@ class NeuralPolicy(Policy):
         action, state, extras = step if batch else nest.take(tuple(step), 0)
         return Step(action, state if self.state_size else None, extras)
 
-    def encode_observations(self, obs: Any) -> tuple[np.ndarray, tuple[int, ...]]:
-        """The checked observations as rows, and the shape of their batch."""
+    def encode_observations(self, obs: Value) -> tuple[np.ndarray, tuple[int, ...]]:
+        """Returns the checked observations as rows, and the shape of their batch."""
         batch = self.observation_space.batch_shape(obs, "observation")
         obs = self.observation_space.conform(obs, "observation", batch)
         rows = self.observation_space.encode(obs if batch else nest.take(obs, None))
@@ -89,13 +155,19 @@ class NeuralPolicy(Policy):
         return rows, batch
 
     def get_weights(self) -> dict[str, np.ndarray]:
+        """Returns copies of the policy's weights and of its normalizer's statistics, by name."""
         return self.scope.get_weights(self.weight_names)
 
-    def set_weights(self, weights: Mapping[str, Any]) -> None:
+    def set_weights(self, weights: Mapping[str, Value]) -> None:
+        """Overwrites some or all weights.
+
+        Raises:
+            FeedError: A name or a shape is wrong. Then no weight changes.
+        """
         self.scope.set_weights(weights)
 
     def describe(self) -> dict[str, Any]:
-        """All that is needed to build this policy again, but for its weights."""
+        """Returns all that is needed to build this policy again, but for its weights."""
         fields = dataclasses.fields(self.config_type)
         return {
             "kind": self.kind,
@@ -107,20 +179,20 @@ class NeuralPolicy(Policy):
         }
 
     def save(self, path: PathLike) -> None:
-        """Write the policy alone, for `load_policy`. It can't be resumed from."""
+        """Writes the policy alone, for `load_policy`. Training can't be resumed from it."""
         checkpoint.write(path, {"policy": self.describe(), "weights": self.get_weights()})
 
     def close(self) -> None:
+        """Frees the scope."""
         self.scope.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from tfharness.policies.loading import restore_policy
-
         content = {"policy": self.describe(), "weights": self.get_weights()}
-        return restore_policy, (content, "A copied policy", self.network)
+        return type(self).restore, (content, "A copied policy", self.network)
 
 
 def check_network(description: Mapping[str, Any], network: Network | None, path: PathLike) -> None:
+    """Raises a `CheckpointError` if the saved policy needs a `network` and none is given."""
     if description["custom_network"] and network is None:
         raise CheckpointError(
             f"{path} was trained with a network of your own, and a checkpoint holds no code. "

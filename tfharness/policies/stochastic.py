@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tfharness.config import StochasticPolicyConfig
@@ -11,29 +9,41 @@ from tfharness.errors import FeedError, warn
 from tfharness.graph.compat import Tensor, tf
 from tfharness.graph.distributions import ActionDistribution
 from tfharness.graph.normalizer import Normalizer
+from tfharness.policies.network import HeadedNetwork, mlp_trunk
 from tfharness.policies.neural import NeuralPolicy
-from tfharness.policies.tower import Tower
 from tfharness.rollout.actions import ActionCodec
-from tfharness.rollout.policy import Step
+from tfharness.rollout.policy import Reward, State, Step
 
 
 class StochasticPolicy(NeuralPolicy):
-    """Its state is one row: the LSTM's h and c, the previous action, the previous reward.
+    """PPO's policy: Gaussians over an action's boxes, and categoricals over its choices.
 
-    Each is there only if the config asks for it. The last two join the observation as `inputs`.
+    Its state is one row: the LSTM's h and c, the previous action, the previous reward. Each is
+    there only if the config asks for it. The last two join the observation as `inputs`.
+
+    Attributes:
+        actor_network: Gives the continuous actions' means, then each choice's logits.
+        normalizer: Normalizes the inputs.
+        input_size: The width of the inputs.
+        lstm_width: How many columns of the state are the LSTM's.
     """
 
-    kind, config_type = "stochastic", StochasticPolicyConfig
+    kind = "stochastic"
+    config_type = StochasticPolicyConfig
     config: StochasticPolicyConfig
 
     def _build(self) -> None:
         scope, config = self.scope, self.config
         self.codec = codec = ActionCodec(self.action_space, config.rescale_actions)
         one_hot = [self.observation_space.one_hot_mask()]
-        one_hot += [self.action_space.one_hot_mask()] * config.use_prev_action
-        one_hot += [np.array([False])] * config.use_prev_reward
+        if config.use_prev_action:
+            one_hot.append(self.action_space.one_hot_mask())
+        if config.use_prev_reward:
+            one_hot.append(np.array([False]))
         frozen = np.concatenate(one_hot)
-        self.input_size, self.lstm_width = len(frozen), 2 * config.lstm_size
+        self.input_size = len(frozen)
+        self.lstm_width = 2 * config.lstm_size
+        self.reads_reward = config.use_prev_reward
         self.state_size = self.lstm_width + self.input_size - self.observation_space.encoded_size
 
         self.normalizer = Normalizer(
@@ -45,26 +55,34 @@ class StochasticPolicy(NeuralPolicy):
             frozen=frozen,
         )
         outputs = codec.continuous_size + sum(codec.counts)
-        self.tower = Tower(scope, "actor", len(frozen), outputs, self.trunk, config.lstm_size, 0.01)
+        self.trunk = self.network or mlp_trunk(config.hidden_sizes, config.activation)
+        self.actor_network = HeadedNetwork(
+            scope, "actor", self.input_size, outputs, self.trunk, config.lstm_size, output_gain=0.01
+        )
         self.log_std = scope.variable("actor/log_std", np.zeros(codec.continuous_size))
 
         feeds = {"inputs": scope.placeholder("act/inputs", [None, self.input_size])}
         if self.lstm_width:
             feeds["state"] = scope.placeholder("act/state", [None, self.lstm_width])
-        result, state = self.tower.step(
+        result, state = self.actor_network.step(
             self.normalizer.normalize(feeds["inputs"]), feeds.get("state")
         )
-        self._forward = scope.function(
-            feeds, [result, tf.exp(self.log_std), *[state] * (len(feeds) - 1)]
-        )
+        memory = [state] if self.lstm_width else []
+        self._forward = scope.function(feeds, [result, tf.exp(self.log_std), *memory])
         self._warned_of_reward = False
 
+    @property
+    def tower(self) -> HeadedNetwork:
+        """Another name for `actor_network`, which released programs may use."""
+        return self.actor_network
+
     def distribution(self, outputs: Tensor) -> ActionDistribution:
+        """Returns the distribution that the actor's `outputs` stand for, in the graph."""
         codec = self.codec
         return ActionDistribution(outputs, self.log_std, codec.continuous_size, codec.counts)
 
     def inputs(self, obs: np.ndarray, state: np.ndarray) -> np.ndarray:
-        """What the networks are fed, from encoded observations and states."""
+        """Returns what the networks are fed, from encoded observations and states."""
         if self.state_size == self.lstm_width:
             return obs
         return np.concatenate([obs, state[:, self.lstm_width :]], axis=1)
@@ -72,7 +90,7 @@ class StochasticPolicy(NeuralPolicy):
     def act_on_rows(
         self, obs: np.ndarray, state: np.ndarray, rng: np.random.RandomState | None
     ) -> Step:
-        """`extras` has the network's `outputs`, and the `continuous` and `choices` drawn."""
+        """Acts on encoded rows. `extras` has the `outputs`, `continuous` and `choices`."""
         feeds = {"state": state[:, : self.lstm_width]} if self.lstm_width else {}
         outputs, std, *memory = self._forward(inputs=self.inputs(obs, state), **feeds)
         start = self.codec.continuous_size
@@ -96,7 +114,8 @@ class StochasticPolicy(NeuralPolicy):
             action, state, {"outputs": outputs, "continuous": continuous, "choices": choices}
         )
 
-    def with_reward(self, state: Any, reward: Any) -> Any:
+    def with_reward(self, state: State, reward: Reward) -> State:
+        """Returns `state` with the last action's reward in it, if this policy reads that."""
         if not self.config.use_prev_reward:
             return state
         if reward is None and not self._warned_of_reward:
@@ -109,8 +128,9 @@ class StochasticPolicy(NeuralPolicy):
         return state
 
     def greedy_graph(self, obs: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Adds the mean action and the likeliest choices to the graph."""
         inputs = tf.concat([obs, state[:, self.lstm_width :]], axis=1)
-        outputs, memory = self.tower.step(
+        outputs, memory = self.actor_network.step(
             self.normalizer.normalize(inputs), state[:, : self.lstm_width]
         )
         mean, *logits = tf.split(outputs, [self.codec.continuous_size, *self.codec.counts], axis=1)

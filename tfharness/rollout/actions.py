@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from tfharness.spaces import Space
+from tfharness.spaces import Space, Value
 
 
 class ActionCodec:
-    """All boxes of a space side by side as `continuous`, and all its choices as `choices`.
+    """Lays all boxes of a space side by side as `continuous`, and all its choices as `choices`.
 
     With `rescale`, -1 and 1 stand for the ends of each box that has them. Choices count from 0.
+
+    Attributes:
+        continuous_size: The columns of `continuous`.
+        counts: How many values each column of `choices` has.
+        columns: Each leaf's columns, in `choices` if it is discrete and in `continuous` if not.
     """
 
     def __init__(self, space: Space, rescale: bool = True) -> None:
@@ -25,17 +28,15 @@ class ActionCodec:
         low, high = np.where(scaled, self.low, -1), np.where(scaled, self.high, 1)
         self.centre, self.radius = (high + low) / 2, (high - low) / 2
         self.continuous_size = len(self.low)
-        #: How many values each choice has.
         self.counts = np.concatenate([leaf.counts for leaf in space.leaves]).tolist()
         used = {True: 0, False: 0}
-        #: Each leaf's columns, in `choices` if it is discrete and in `continuous` if not.
         self.columns = []
         for leaf in space.leaves:
             self.columns.append(slice(used[leaf.discrete], used[leaf.discrete] + leaf.low.size))
             used[leaf.discrete] += leaf.low.size
 
-    def decode(self, continuous: np.ndarray, choices: np.ndarray) -> Any:
-        """A batch of actions, inside their bounds and in their dtypes."""
+    def decode(self, continuous: np.ndarray, choices: np.ndarray) -> Value:
+        """Returns a batch of actions, inside their bounds and in their dtypes."""
         if self.continuous_size:
             continuous = self.centre + self.radius * continuous
             continuous = np.minimum(np.maximum(continuous, self.low), self.high)
@@ -50,7 +51,8 @@ class ActionCodec:
             leaves.append(values.astype(leaf.dtype))
         return self.space.unflatten(leaves)
 
-    def encode(self, actions: Any) -> tuple[np.ndarray, np.ndarray]:
+    def encode(self, actions: Value) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the `continuous` and the `choices` of a batch of actions."""
         values = self.space.flatten(actions)
         rows = len(values[0])
         continuous = np.empty((rows, self.continuous_size))

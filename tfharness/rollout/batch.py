@@ -9,59 +9,84 @@ from typing import Any, Sequence
 import numpy as np
 
 from tfharness.errors import FileError
+from tfharness.spaces import Value
 from tfharness.system import nest
 from tfharness.system.files import PathLike, atomic_path
 from tfharness.system.tables import format_table
 
-_SHOWN_ROWS, _SHOWN_VALUES, _CSV_CHUNK = 10, 4, 4096
+#: Picks rows as in NumPy: a number, a slice, a list of numbers or a mask.
+Index = Any
+
+_SHOWN_ROWS = 10
+_SHOWN_VALUES = 4
+_CSV_CHUNK = 4096
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Evaluation:
+    """The result of playing whole episodes with no noise.
+
+    Attributes:
+        returns: Each episode's sum of rewards, `[episodes]`.
+        lengths: Each episode's number of steps, `[episodes]`.
+    """
+
     returns: np.ndarray
     lengths: np.ndarray
 
     @property
     def mean_return(self) -> float:
+        """The mean of `returns`."""
         return float(np.mean(self.returns))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Batch:
-    """Transitions, one to a row. `obs` and `action` keep the dicts and tuples of their spaces.
+    """Transitions, one to a row.
 
-    Indexing gives a `Batch`: of one transition with no row axis, if the index is a number.
+    Indexing gives a `Batch`. If the index is a number, its arrays have no row axis.
+
+    Attributes:
+        obs: The observations, in the dicts and tuples of their space.
+        action: The actions, likewise.
+        reward: What each action earned, `[rows]`.
+        next_obs: The observation after each action, before any reset.
+        terminated: Whether the step ended its episode for good, `[rows]`.
+        truncated: Whether a time limit cut the episode short at this step, `[rows]`.
+        extras: The policy's `Step.extras`. A `WorkerPool` adds each step's `episode` number.
     """
 
-    obs: Any
-    action: Any
+    obs: Value
+    action: Value
     reward: np.ndarray
-    next_obs: Any
+    next_obs: Value
     terminated: np.ndarray
     truncated: np.ndarray
-    #: The policy's own, and from a `WorkerPool` each step's `episode` number.
     extras: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.reward.size
 
-    def __getitem__(self, index: Any) -> Batch:
+    def __getitem__(self, index: Index) -> Batch:
         return Batch(**nest.take(vars(self), index))
 
     @staticmethod
     def concatenate(batches: Sequence[Batch]) -> Batch:
+        """Joins batches, in order."""
         return Batch(**nest.concatenate([vars(batch) for batch in batches]))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Every array under a flat name, such as `obs.price` or `action.0`."""
+        """Returns every array under a flat name, such as `obs.price` or `action.0`."""
         return dict(nest.named_leaves(vars(self), ""))
 
     def to_npz(self, path: PathLike) -> None:
+        """Writes `arrays()` to a file for `numpy.load`."""
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             np.savez(file, **self._rows().arrays())  # type: ignore[arg-type]
 
     def to_csv(self, path: PathLike) -> None:
-        """A column for every number. Floats are written so that they read back exactly."""
+        """Writes a table with a column for every number. Floats read back exactly."""
         arrays = self._rows().arrays()
         header = [
             name + (str(list(index)).replace(" ", "") if index else "")
@@ -78,7 +103,11 @@ class Batch:
                 writer.writerows(np.concatenate(blocks, axis=1).tolist())
 
     def export(self, path: PathLike) -> None:
-        """`to_npz` or `to_csv`, by the file's suffix."""
+        """Calls `to_npz` or `to_csv`, by the file's suffix.
+
+        Raises:
+            FileError: The suffix is neither, or the file can't be written.
+        """
         suffix = str(path).lower().rpartition(".")[2]
         if suffix not in ("npz", "csv"):
             raise FileError(f"Can't write {path}: the name must end in .npz or .csv.")
@@ -92,7 +121,7 @@ class Batch:
 
 
 def table_of(rows: Any, length: int) -> str:
-    """The first and the last few rows of anything that an array of indices turns into a `Batch`."""
+    """Shows the first and the last few rows of a batch or a replay buffer."""
     half = _SHOWN_ROWS // 2
     shown = np.arange(length) if length <= _SHOWN_ROWS else np.r_[:half, length - half : length]
     arrays = rows[shown].arrays()
@@ -101,15 +130,18 @@ def table_of(rows: Any, length: int) -> str:
     ]
     if length > _SHOWN_ROWS:
         lines.insert(half, ["..."])
-    return format_table(["", *arrays], lines) + f"\n{length:,} transition{'s' * (length != 1)}"
+    noun = "transition" if length == 1 else "transitions"
+    return format_table(["", *arrays], lines) + f"\n{length:,} {noun}"
 
 
-def _brief(value: Any) -> str:
+def _brief(value: np.ndarray) -> str:
     flat = np.ravel(value).tolist()
     words = [
         f"{item:.3g}" if isinstance(item, float) else str(item) for item in flat[:_SHOWN_VALUES]
     ]
-    text = " ".join(words + ["..."] * (len(flat) > _SHOWN_VALUES))
+    if len(flat) > _SHOWN_VALUES:
+        words.append("...")
+    text = " ".join(words)
     return f"[{text}]" if np.ndim(value) else text
 
 
@@ -117,6 +149,9 @@ def _cells(array: np.ndarray) -> np.ndarray:
     rows = array.reshape(len(array), -1)
     if array.dtype.kind in "biuf":
         return (rows.astype(int) if array.dtype == bool else rows).astype(str)
-    # A spreadsheet would run text that starts like a formula.
-    risky = ("=", "+", "-", "@", "\t", "\r")
-    return np.array([["'" * str(x).startswith(risky) + str(x) for x in row] for row in rows])
+    return np.array([[_as_text(str(cell)) for cell in row] for row in rows])
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

@@ -6,9 +6,8 @@ import numpy as np
 
 from tfharness.errors import EnvError, SpaceError, check_integer
 from tfharness.rollout.batch import Evaluation
-from tfharness.rollout.envs.checked import EnvSource
+from tfharness.rollout.envs.batching import Env, make_vector_env
 from tfharness.rollout.policy import Policy
-from tfharness.rollout.vector import Batched, make_vector_env
 from tfharness.spaces import Space
 from tfharness.system.seeding import derive_seed
 
@@ -17,10 +16,10 @@ _AT_ONCE = 16
 MAX_EPISODE_STEPS = 1_000_000
 
 
-def evaluate(policy: Policy, source: EnvSource | Batched, episodes: int, seed: int) -> Evaluation:
-    """Each episode has a seed of its own and is played out, so short ones aren't favoured.
+def evaluate(policy: Policy, source: Env, episodes: int, seed: int) -> Evaluation:
+    """Plays whole episodes with a policy that takes batches.
 
-    The policy must take batches.
+    Each episode has a seed of its own and is played out, so short ones aren't favoured.
     """
     width = min(check_integer("episodes", episodes, 1), _AT_ONCE)
     returns, lengths = np.zeros(episodes + width), np.zeros(episodes + width, int)
@@ -48,6 +47,7 @@ def evaluate(policy: Policy, source: EnvSource | Batched, episodes: int, seed: i
 
 
 def check_episode_length(steps: int) -> None:
+    """Raises an `EnvError` for an episode that seems never to end."""
     if steps > MAX_EPISODE_STEPS:
         raise EnvError(
             f"An episode is still going after {MAX_EPISODE_STEPS:,} steps. Give the environment "

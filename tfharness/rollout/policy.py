@@ -3,47 +3,80 @@
 from __future__ import annotations
 
 import abc
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple, TypeVar
 
 import numpy as np
 
 from tfharness.errors import SpaceError
+from tfharness.spaces import SpaceLike, Value
+
+#: Whatever a policy remembers between steps. A neural policy's is an array, or None.
+State = Any
+#: One reward, an array with one for each row of a batch, or None if it isn't known.
+Reward = Any
+_Policy = TypeVar("_Policy", bound="Policy")
 
 
 class Step(NamedTuple):
-    action: Any
-    state: Any = None  # the memory to pass to the next `act`
+    """What `Policy.act` returns.
+
+    Attributes:
+        action: The action, in the structure of the action space.
+        state: The memory to pass to the next `act`.
+        extras: Anything else to record. A `WorkerPool` puts it in `Batch.extras`.
+    """
+
+    action: Value
+    state: State = None
     extras: Mapping[str, Any] = {}
 
 
 class Policy(abc.ABC):
-    """Maps an observation and a memory to an action. Subclasses need only `act`."""
+    """Maps an observation and a memory to an action. A subclass needs only `act`.
 
-    def __init__(self, observation_space: Any = None, action_space: Any = None) -> None:
+    Attributes:
+        observation_space: What the policy sees, or None if it wasn't given.
+        action_space: What the policy does, or None if it wasn't given.
+    """
+
+    def __init__(self, observation_space: SpaceLike = None, action_space: SpaceLike = None) -> None:
         self.observation_space, self.action_space = observation_space, action_space
 
     @abc.abstractmethod
-    def act(self, obs: Any, state: Any = None, *, rng: np.random.RandomState | None = None) -> Step:
-        """Act once. Without `rng` the action has no noise."""
+    def act(
+        self, obs: Value, state: State = None, *, rng: np.random.RandomState | None = None
+    ) -> Step:
+        """Acts once. The result must depend on the arguments alone.
 
-    def initial_state(self) -> Any:
-        """The memory at the start of an episode."""
+        Args:
+            obs: The observation.
+            state: The last step's `state`, or `initial_state()` at the start of an episode.
+            rng: The source of exploration noise. Without it the action has no noise.
+
+        Returns:
+            The action and the next memory.
+        """
+
+    def initial_state(self) -> State:
+        """Returns the memory at the start of an episode."""
         return None
 
-    def with_reward(self, state: Any, reward: Any) -> Any:
-        """The memory once the last action's reward is known. It is None if nobody said."""
+    def with_reward(self, state: State, reward: Reward) -> State:
+        """Returns `state` once the last action's reward is known. An unknown reward is None."""
         return state
 
     def get_weights(self) -> dict[str, np.ndarray]:
+        """Returns copies of the policy's weights, by name."""
         return {}
 
     def actor(self, rng: np.random.RandomState | None = None) -> Actor:
+        """Returns an `Actor` with a memory of its own. With `rng`, its actions have noise."""
         return Actor(self, rng)
 
     def close(self) -> None:  # noqa: B027
-        """Free whatever the policy holds."""
+        """Frees whatever the policy holds."""
 
-    def __enter__(self) -> Any:
+    def __enter__(self: _Policy) -> _Policy:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
@@ -51,21 +84,33 @@ class Policy(abc.ABC):
 
 
 class Actor:
-    """One memory over a policy. Call it with each observation, and `reset` it between episodes."""
+    """Carries a policy's memory through an episode. Call it with each observation.
+
+    Attributes:
+        policy: The policy that acts.
+        rng: The source of its noise, or None for none.
+        state: The memory as it is now.
+    """
 
     def __init__(self, policy: Policy, rng: np.random.RandomState | None = None) -> None:
         self.policy, self.rng = policy, rng
         self.reset()
 
     def reset(self) -> None:
+        """Clears the memory. Call it between episodes."""
         self.state = self.policy.initial_state()
         self._has_acted = False
 
-    def __call__(self, obs: Any, reward: Any = None) -> Any:
-        """The action for `obs`. `reward` is what the previous action earned."""
+    def __call__(self, obs: Value, reward: Reward = None) -> Value:
+        """Returns the action for `obs`. `reward` is what the previous action earned."""
         return self.step(obs, reward).action
 
-    def step(self, obs: Any, reward: Any = None) -> Step:
+    def step(self, obs: Value, reward: Reward = None) -> Step:
+        """Acts as a call does, and returns the whole `Step`.
+
+        Raises:
+            SpaceError: The policy's `act` didn't return a `Step`.
+        """
         state = self.policy.with_reward(self.state, reward) if self._has_acted else self.state
         step = self.policy.act(obs, state, rng=self.rng)
         if not isinstance(step, Step):

@@ -10,20 +10,34 @@ import numpy as np
 
 from tfharness.errors import ConfigError, SpaceError, check_integer
 from tfharness.rollout.batch import Batch, Evaluation
-from tfharness.rollout.envs.checked import CheckedEnv, EnvSource
+from tfharness.rollout.envs.checked import CheckedEnv
+from tfharness.rollout.envs.making import EnvSource
 from tfharness.rollout.evaluation import check_episode_length
 from tfharness.rollout.policy import Policy
 from tfharness.rollout.workers.group import WorkerGroup, shares
+from tfharness.spaces import SpaceLike
 from tfharness.system import nest, seeding
 
-PolicySource = Union[Policy, Callable[[Any, Any], Policy]]
+PolicySource = Union[Policy, Callable[[SpaceLike, SpaceLike], Policy]]
 
 
 class WorkerPool:
-    """`policy` is a policy to copy, or is called as `policy(observation_space, action_space)`.
+    """Collects episodes with any policy, in this process or in workers.
 
-    The work is split among `num_envs` lanes, each with its own environment and policy, and the
-    lanes among the workers. So results depend on `seed` and `num_envs`, and never on `workers`.
+    The work is split among `num_envs` environments, each with a copy of the policy, and those
+    among the workers. So results depend on `seed` and `num_envs`, and never on `workers`.
+
+    Args:
+        env: An id, "module:function", or a function that makes an environment.
+        policy: A policy to copy, or a class or function that is called as
+            `policy(observation_space, action_space)`.
+        workers: How many processes to use, or 0 for none.
+        seed: Decides every episode and all of the policy's noise.
+        num_envs: How many environments share the work.
+        ray: The address of a Ray cluster, to run the workers there.
+
+    Raises:
+        ConfigError: An argument can't be used, or can't be sent to workers.
     """
 
     def __init__(
@@ -40,22 +54,30 @@ class WorkerPool:
             raise ConfigError(
                 f"policy must be a Policy, or a class or function that makes one, not {policy!r}."
             )
-        self.num_envs, self.seed = (
-            check_integer("num_envs", num_envs, 1),
-            check_integer("seed", seed),
-        )
+        self.num_envs = check_integer("num_envs", num_envs, 1)
+        self.seed = check_integer("seed", seed)
         self._shares = shares(num_envs, workers)
         makers = [
-            functools.partial(_Lanes, env, policy, seed, num_envs, share) for share in self._shares
+            functools.partial(_WorkerPlayers, env, policy, seed, num_envs, share)
+            for share in self._shares
         ]
         self._workers = WorkerGroup(makers, workers, ray)
         self._episodes = 0
 
     def collect(self, *, episodes: int | None = None, steps: int | None = None) -> Batch:
-        """Whole new episodes in order, or exactly `steps` steps, lane after lane.
+        """Plays with noise, and returns the transitions. Give one of the two arguments.
 
-        The next call for steps goes on where each lane stopped. `batch.extras["episode"]` tells
-        episodes apart.
+        Args:
+            episodes: Play this many whole new episodes. They come back in order.
+            steps: Take exactly this many steps, which come back one environment after another.
+                The next call for steps goes on where each environment stopped.
+
+        Returns:
+            The transitions. `batch.extras["episode"]` tells episodes apart.
+
+        Raises:
+            SpaceError: An observation or an action doesn't fit its space.
+            WorkerError: A worker raised an exception or died.
         """
         if (episodes is None) == (steps is None):
             raise ConfigError("Give collect either episodes=N or steps=N.")
@@ -64,18 +86,18 @@ class WorkerPool:
             self._episodes += check_integer("episodes", episodes, 1)
             return Batch.concatenate(self._play(range(first, self._episodes), explore=True))
         quota, rest = divmod(check_integer("steps", steps, 1), self.num_envs)
-        return Batch.concatenate(
-            self._ask("fragments", [quota + (i < rest) for i in range(self.num_envs)])
-        )
+        quotas = [quota + 1] * rest + [quota] * (self.num_envs - rest)
+        return Batch.concatenate(self._ask("fragments", quotas))
 
     def evaluate(self, episodes: int = 10) -> Evaluation:
-        """The same episodes on every call, and the policy gets no `rng`."""
+        """Plays the same `episodes` on every call, with no noise: the policy gets no `rng`."""
         played = self._play(range(check_integer("episodes", episodes, 1)), explore=False)
         return Evaluation(
             np.array([b.reward.sum() for b in played]), np.array([len(b) for b in played])
         )
 
     def close(self) -> None:
+        """Closes the environments and the policies, and ends the workers."""
         self._workers.close()
 
     def __enter__(self) -> WorkerPool:
@@ -85,16 +107,16 @@ class WorkerPool:
         self.close()
 
     def _play(self, numbers: range, explore: bool) -> list[Batch]:
-        orders = [(numbers[lane :: self.num_envs], explore) for lane in range(self.num_envs)]
+        orders = [(numbers[player :: self.num_envs], explore) for player in range(self.num_envs)]
         return sorted(self._ask("episodes", orders), key=lambda batch: batch.extras["episode"][0])
 
-    def _ask(self, method: str, per_lane: Sequence[Any]) -> list[Batch]:
-        calls: list[Any] = [((per_lane[share],), {}) for share in self._shares]
+    def _ask(self, method: str, per_player: Sequence[Any]) -> list[Batch]:
+        calls: list[Any] = [((per_player[share],), {}) for share in self._shares]
         return [batch for batches in self._workers.call(method, calls) for batch in batches]
 
 
-class Lane:
-    """The environment loop: one environment, one actor, and where they are in an episode."""
+class Player:
+    """One environment, one copy of the policy, and where they are in an episode."""
 
     def __init__(
         self, env: EnvSource, policy: PolicySource, warned: set[str] | None = None
@@ -110,17 +132,22 @@ class Lane:
         self.reward: float | None = None
 
     def start(self, seed: int, number: int, explore: bool) -> None:
+        """Begins the episode of this seed, to be recorded under `number`."""
         self.actor = self.policy.actor(seeding.stream(seed, "acting") if explore else None)
-        self._number, self.reward, self.playing = number, None, True
+        self._number = number
+        self.reward = None
+        self.playing = True
         self.env.reset(seed)
 
     def step(self) -> dict[str, Any]:
+        """Takes one step, and returns it as a row of a `Batch`."""
         obs = self.env.obs
         # The policy gets a copy, so nothing that it does can change what is recorded.
         step = self.actor.step(nest.map_leaves(lambda leaf: leaf.copy(), obs), self.reward)
         action = self.env.check_action(step.action)
         next_obs, reward, terminated, truncated = self.env.step(action, checked=True)
-        self.reward, self.playing = reward, not (terminated or truncated)
+        self.reward = reward
+        self.playing = not (terminated or truncated)
         return {
             "obs": obs,
             "action": action,
@@ -132,32 +159,36 @@ class Lane:
         }
 
     def episode(self, seed: int, number: int, explore: bool) -> Batch:
+        """Plays one whole episode."""
         self.start(seed, number, explore)
-        steps: list[Any] = []
+        steps = []
         while self.playing:
             steps.append(self.step())
             check_episode_length(len(steps))
         return _as_batch(steps)
 
     def close(self) -> None:
+        """Closes the environment and the policy."""
         self.env.close()
         self.policy.close()
 
 
-class _Lanes:
-    """One worker's lanes, each made when it is first needed."""
+class _WorkerPlayers:
+    """One worker's players, each made when it is first needed."""
 
     def __init__(
         self, env: EnvSource, policy: PolicySource, seed: int, total: int, share: slice
     ) -> None:
-        self._make = functools.partial(Lane, env, policy, set())
-        self._seed, self._total, self._indices = seed, total, range(total)[share]
-        self._lanes = {self._indices[0]: self._make()}
+        self._make = functools.partial(Player, env, policy, set())
+        self._seed = seed
+        self._total = total
+        self._indices = range(total)[share]
+        self._players = {self._indices[0]: self._make()}
         self._started = dict.fromkeys(self._indices, 0)
 
     def episodes(self, orders: Sequence[tuple[range, bool]]) -> list[Batch]:
         return [
-            self._lane(index).episode(
+            self._player(index).episode(
                 seeding.derive_seed(self._seed, "episode" if explore else "evaluation", n),
                 n,
                 explore,
@@ -174,21 +205,21 @@ class _Lanes:
         ]
 
     def close(self) -> None:
-        while self._lanes:
-            self._lanes.popitem()[1].close()
+        while self._players:
+            self._players.popitem()[1].close()
 
     def _next_step(self, index: int) -> dict[str, Any]:
-        lane = self._lane(index)
-        if not lane.playing:
+        player = self._player(index)
+        if not player.playing:
             number = index + self._total * self._started[index]
             self._started[index] += 1
-            lane.start(seeding.derive_seed(self._seed, "fragment", number), number, explore=True)
-        return lane.step()
+            player.start(seeding.derive_seed(self._seed, "fragment", number), number, explore=True)
+        return player.step()
 
-    def _lane(self, index: int) -> Lane:
-        if index not in self._lanes:
-            self._lanes[index] = self._make()
-        return self._lanes[index]
+    def _player(self, index: int) -> Player:
+        if index not in self._players:
+            self._players[index] = self._make()
+        return self._players[index]
 
 
 def _as_batch(steps: Sequence[dict[str, Any]]) -> Batch:

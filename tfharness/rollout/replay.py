@@ -7,20 +7,35 @@ from typing import Any, Mapping
 import numpy as np
 
 from tfharness.errors import ConfigError, check_integer
-from tfharness.rollout.batch import Batch, table_of
-from tfharness.spaces import Space
+from tfharness.rollout.batch import Batch, Index, table_of
+from tfharness.spaces import Space, SpaceLike, Value
 from tfharness.system import nest
 from tfharness.system.files import PathLike
 from tfharness.system.machine import require_memory
 
 
 class ReplayBuffer:
-    """Arrays in the spaces' own dtypes, and nothing per transition besides.
+    """Keeps the newest transitions, as arrays in the spaces' own dtypes.
 
-    An index, a slice, a list of indices or a mask gives a `Batch`, which is a copy.
+    An index, a slice, a list of indices or a mask gives a `Batch`, which is a copy. Index 0 is
+    the oldest transition.
+
+    Args:
+        observation_space: The space of the observations.
+        action_space: The space of the actions.
+        capacity: How many transitions to keep.
+
+    Attributes:
+        capacity: How many transitions it keeps.
+        nbytes: The memory that it takes when it is full.
+
+    Raises:
+        ConfigError: A full buffer wouldn't fit in the free memory.
     """
 
-    def __init__(self, observation_space: Any, action_space: Any, capacity: int) -> None:
+    def __init__(
+        self, observation_space: SpaceLike, action_space: SpaceLike, capacity: int
+    ) -> None:
         self.capacity = check_integer("capacity", capacity, 1)
         self._spaces = Space.of(observation_space), Space.of(action_space)
         row_bytes = sum(leaf.nbytes for _, leaf in nest.named_leaves(self._allocate(1), ""))
@@ -32,7 +47,7 @@ class ReplayBuffer:
     def __len__(self) -> int:
         return min(self._added, self.capacity)
 
-    def __getitem__(self, index: Any) -> Batch:
+    def __getitem__(self, index: Index) -> Batch:
         size = len(self)
         if isinstance(index, slice):
             index = np.arange(*index.indices(size))
@@ -53,13 +68,18 @@ class ReplayBuffer:
 
     def add(
         self,
-        obs: Any,
-        action: Any,
+        obs: Value,
+        action: Value,
         reward: float,
-        next_obs: Any,
+        next_obs: Value,
         terminated: bool,
         truncated: bool = False,
     ) -> None:
+        """Stores a copy of one transition, in place of the oldest if the buffer is full.
+
+        Raises:
+            SpaceError: An observation or the action doesn't fit its space.
+        """
         observations, actions = self._spaces
         transition = {
             "obs": observations.conform(obs, "obs"),
@@ -76,7 +96,11 @@ class ReplayBuffer:
         self._added += 1
 
     def sample(self, size: int, rng: np.random.RandomState | None = None) -> Batch:
-        """Uniformly, with replacement."""
+        """Draws `size` transitions uniformly, with replacement.
+
+        Raises:
+            ConfigError: The buffer is empty.
+        """
         if not len(self):
             raise ConfigError("Can't sample from an empty replay buffer. Take some steps first.")
         return self[
@@ -84,18 +108,20 @@ class ReplayBuffer:
         ]
 
     def to_npz(self, path: PathLike) -> None:
+        """Writes every transition, as `Batch.to_npz` does."""
         self[:].to_npz(path)
 
     def to_csv(self, path: PathLike) -> None:
+        """Writes every transition, as `Batch.to_csv` does."""
         self[:].to_csv(path)
 
     def get_state(self) -> dict[str, Any]:
-        """Views of the rows in use, so that saving copies nothing."""
+        """Returns the contents for a checkpoint. They are views, so saving copies nothing."""
         rows = nest.take(self._arrays, slice(len(self)))
         return {"capacity": self.capacity, "added": self._added, "rows": rows}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        """A smaller buffer than the saved one keeps the newest transitions."""
+        """Takes back what `get_state` gave. A smaller buffer keeps the newest transitions."""
         size = len(state["rows"]["reward"])
         kept = min(size, self.capacity)
         order = (np.arange(size - kept, size) + state["added"] - size) % state["capacity"]

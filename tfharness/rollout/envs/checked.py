@@ -2,54 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
 import inspect
-from typing import Any, Callable, Mapping, Union
+from typing import Any, Callable, Mapping
 
 import numpy as np
 
 from tfharness.errors import EnvError, SpaceError, warn
-from tfharness.spaces import Space
+from tfharness.rollout.envs.making import EnvSource, GymEnv, make_env
+from tfharness.spaces import Space, Value
 from tfharness.system import nest
-from tfharness.system.quiet import silenced
 
-EnvSource = Union[str, Callable[[], Any]]
 #: An episode longer than this isn't recorded, and so can't be restored by replaying it.
 MAX_REPLAY_STEPS = 100_000
-
-
-def gym_libraries() -> Any:
-    """gymnasium, then gym, as far as they are installed. Each is imported only when reached."""
-    for name in ("gymnasium", "gym"):
-        try:
-            with silenced():  # gym prints a notice
-                library = importlib.import_module(name)
-        except ImportError:
-            continue
-        yield library
-
-
-def make_env(source: EnvSource) -> Any:
-    """From a function, an id that gymnasium or gym knows, or "module:function"."""
-    if callable(source):
-        return source()
-    if not isinstance(source, str):
-        raise EnvError(
-            f"Expected an environment's id or a function that makes one, not a "
-            f"{type(source).__name__}. Several copies are needed, so pass `lambda: MyEnv()`."
-        )
-    module, _, name = source.rpartition(":")
-    if module and name.isidentifier():
-        return _import_factory(module, name)()
-    reasons = []
-    for library in gym_libraries():
-        # gym's own checker fails under NumPy 2, and ours does the same job.
-        has_checker = hasattr(library.wrappers, "env_checker") or library.__name__ == "gymnasium"
-        try:
-            return library.make(source, **({"disable_env_checker": True} if has_checker else {}))
-        except (library.error.Error, ImportError, ValueError) as error:
-            reasons.append(str(error))
-    raise EnvError(f"Can't make {source!r}: {reasons[0] if reasons else 'pip install gymnasium'}")
 
 
 class CheckedEnv:
@@ -67,29 +31,35 @@ class CheckedEnv:
                 )
         self.observations = Space.of(self.env.observation_space)
         self.actions = Space.of(self.env.action_space)
-        self._core = getattr(self.env, "unwrapped", self.env)
-        self._takes_seed = _takes_seed(self._core.reset) and _takes_seed(self.env.reset)
+        core = self.env.unwrapped if hasattr(self.env, "unwrapped") else self.env
+        self._takes_seed = _takes_seed(core.reset) and _takes_seed(self.env.reset)
         self._warned = set() if warned is None else warned
-        self._seed, self._steps, self._return = 0, 0, 0.0
-        self._journal: list[Any] = []
-        self.obs: Any = None
+        self._seed = 0
+        self._steps = 0
+        self._return = 0.0
+        self._actions_taken: list[Value] = []
+        self.obs: Value = None
 
-    def reset(self, seed: int) -> Any:
+    def reset(self, seed: int) -> Value:
+        """Starts the episode of this seed, and returns its first observation."""
         if self._takes_seed:
             result = self.env.reset(seed=seed)
         else:
             getattr(self.env, "seed", lambda seed: None)(seed)
             result = self.env.reset()
-        self._seed, self._journal, self._steps, self._return = seed, [], 0, 0.0
+        self._seed = seed
+        self._actions_taken = []
+        self._steps = 0
+        self._return = 0.0
         self.obs = self._check(self.observations, self._without_info(result), "observation")
         return self.obs
 
-    def step(self, action: Any, checked: bool = False) -> tuple[Any, float, bool, bool]:
+    def step(self, action: Value, checked: bool = False) -> tuple[Value, float, bool, bool]:
         """The observation, the reward, and whether the episode terminated or was truncated."""
         if not checked:
             action = self.check_action(action)
         if self._steps < MAX_REPLAY_STEPS:
-            self._journal.append(action)
+            self._actions_taken.append(action)
         # The environment may change its argument in place.
         result = self.env.step(nest.map_leaves(_own_copy, action))
         if not isinstance(result, (tuple, list)) or len(result) not in (4, 5):
@@ -105,7 +75,8 @@ class CheckedEnv:
         self._return += reward
         return self.obs, reward, bool(terminated), bool(truncated)
 
-    def check_action(self, action: Any) -> Any:
+    def check_action(self, action: Value) -> Value:
+        """Returns a copy of `action` in its space's dtypes, or raises a `SpaceError`."""
         return self._check(self.actions, action, "action")
 
     def get_state(self) -> dict[str, Any]:
@@ -113,10 +84,13 @@ class CheckedEnv:
         state = {"obs": self.obs, "seed": self._seed, "steps": self._steps, "return": self._return}
         if self._saves_itself():
             return {**state, "own": self.env.get_state()}
-        return {**state, "actions": nest.stack(self._journal) if self._journal else None}
+        return {
+            **state,
+            "actions": nest.stack(self._actions_taken) if self._actions_taken else None,
+        }
 
     def set_state(self, state: Mapping[str, Any]) -> bool:
-        """Whether it worked. If not, the environment needs a `reset`."""
+        """Goes back to a state, and returns whether it worked. If not, call `reset`."""
         self.reset(state["seed"])
         if "own" in state and self._saves_itself():
             self.env.set_state(state["own"])
@@ -129,6 +103,7 @@ class CheckedEnv:
         return nest.equal(reached, (state["steps"], state["return"], state["obs"]))
 
     def close(self) -> None:
+        """Closes the environment, if it has a `close`."""
         getattr(self.env, "close", lambda: None)()
 
     def _saves_itself(self) -> bool:
@@ -143,20 +118,13 @@ class CheckedEnv:
         except SpaceError:
             return result[0]
 
-    def _check(self, space: Space, value: Any, name: str) -> Any:
+    def _check(self, space: Space, value: Value, name: str) -> Value:
         value = space.conform(value, name)
         for culprit in space.out_of_bounds(value, name):
             if culprit not in self._warned:
                 self._warned.add(culprit)
                 warn(f"{culprit} is outside the bounds of its space. It is used as it is.")
         return value
-
-
-def _import_factory(module: str, name: str) -> Any:
-    try:
-        return getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError) as error:
-        raise EnvError(f"Can't make '{module}:{name}': {error}.") from None
 
 
 def _takes_seed(reset: Callable[..., Any]) -> bool:

@@ -15,13 +15,20 @@ Network = Callable[[GraphScope, str, int], Callable[[Tensor], Tensor]]
 
 
 def mlp_trunk(hidden_sizes: Sequence[int], activation: str) -> Network:
+    """Returns the `Network` that is used when the user gives none."""
     return lambda scope, name, input_size: MLP(
         scope, name, input_size, hidden_sizes, activation, output_activation=activation
     )
 
 
-class Tower(Module):
-    """With an LSTM, the head sees the trunk's features too, so memory can only add to them."""
+class HeadedNetwork(Module):
+    """An actor's or a critic's whole network: a trunk, an optional LSTM and a linear head.
+
+    With an LSTM, the head sees the trunk's features too, so memory can only add to them.
+
+    Attributes:
+        trainable: The variables that an optimizer should train.
+    """
 
     def __init__(
         self,
@@ -34,7 +41,8 @@ class Tower(Module):
         output_gain: float = 1.0,
     ) -> None:
         super().__init__(scope, name)
-        self.input_size, self.state_size = input_size, 2 * lstm_size
+        self.input_size = input_size
+        self.state_size = 2 * lstm_size
         with scope.build():
             before = scope.variables
             self._trunk = network(scope, f"{name}/trunk", input_size)

@@ -1,0 +1,57 @@
+"""The steps that PPO collects in one iteration."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Iterator, Mapping
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Rollout(Mapping[str, np.ndarray]):
+    """One iteration's steps. Every array has the shape `[time, environments, ...]`.
+
+    It is also a mapping from these names to the arrays.
+
+    Attributes:
+        inputs: What the policy was fed: the encoded observation, not yet normalized, then the
+            previous action and reward if the policy reads them. `[..., policy.input_size]`.
+        state: The policy's memory before the step, `[..., policy.state_size]`.
+        outputs: The actor's outputs: the continuous actions' means, then each choice's logits.
+        continuous: The continuous actions that were drawn, before rescaling and clipping.
+        choices: The choices that were drawn, counting from 0.
+        reward: What each step earned.
+        terminated: Whether the step ended its episode for good.
+        truncated: Whether a time limit cut the episode short at this step.
+        next_inputs: The `inputs` that the step led to, before any reset.
+    """
+
+    inputs: np.ndarray
+    state: np.ndarray
+    outputs: np.ndarray
+    continuous: np.ndarray
+    choices: np.ndarray
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    next_inputs: np.ndarray
+
+    @property
+    def ended(self) -> np.ndarray:
+        """Whether each step was its episode's last, for either reason."""
+        return self.terminated | self.truncated
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return vars(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
+
+
+def as_rows(array: np.ndarray) -> np.ndarray:
+    """Returns `[time, environments, ...]` as `[steps, ...]`."""
+    return array.reshape(array.shape[0] * array.shape[1], *array.shape[2:])
