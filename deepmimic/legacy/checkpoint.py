@@ -13,6 +13,7 @@ import numpy as np
 
 from deepmimic.assets import pybullet_data
 from deepmimic.sim.interfaces import PybulletInterface
+from deepmimic.skills.record import SkillRecord
 from tfharness import Space
 from tfharness.errors import CheckpointError
 from tfharness.system.files import PathLike
@@ -77,18 +78,14 @@ def load_pybullet_policy(prefix: PathLike) -> NeuralPolicy:
     spaces = [
         Space(*np.outer([-np.inf, np.inf], np.ones(size)).astype(np.float32)) for size in sizes
     ]
-    trained = {
-        "interface": PybulletInterface.name,
-        "version": PybulletInterface.version,
-        "substeps": SUBSTEPS,
-    }
+    record = SkillRecord(PybulletInterface.name, PybulletInterface.version, SUBSTEPS)
     description = {
         "kind": "stochastic",
         "observation_space": spaces[0].get_state(),
         "action_space": spaces[1].get_state(),
         "config": config.to_dict(),
         "custom_network": False,
-        "metadata": {"deepmimic": trained},
+        "metadata": record.to_metadata(),
     }
     return restore_policy({"policy": description, "weights": weights}, prefix)
 
