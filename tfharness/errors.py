@@ -53,16 +53,19 @@ class HarnessWarning(UserWarning):
 
 
 def warn(message: str) -> None:
+    """Give a `HarnessWarning`."""
     warnings.warn(message, HarnessWarning, stacklevel=3)
 
 
-def check_integer(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:
+def check_integer(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
+    """Return `value` as an int, or raise ConfigError unless it is one from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise ConfigError(f"{name} must be a whole number, not {value!r}.")
     return int(check_number(name, value, low, high))
 
 
-def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> Any:
+def check_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> Any:
+    """Return `value` unchanged, or raise ConfigError unless it is finite and within the bounds."""
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise ConfigError(f"{name} must be a finite number, not {value!r}.")
     if not low <= float(value) <= high:
@@ -71,7 +74,8 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
     return value
 
 
-def check_positive(name: str, value: Any, high: float = math.inf) -> Any:
+def check_positive(name: str, value: object, high: float = math.inf) -> Any:
+    """Return `value` unchanged, or raise ConfigError unless it is above 0 and at most `high`."""
     if check_number(name, value) <= 0:
         raise ConfigError(f"{name} must be above 0, not {value!r}.")
     return check_number(name, value, 0, high)

@@ -9,7 +9,7 @@ from tests.support import assert_identical, has_ended, start_python, wait_until
 from tfharness import checkpoint
 from tfharness.graph.compat import v1
 from tfharness.runs import metrics
-from tfharness.runs.folder import Run
+from tfharness.runs.loop import Run
 
 TINY = ["--set", "num_envs=2", "--set", "rollout_steps=10", "--set", "hidden_sizes=[4]"]
 TRAIN = ["tfharness", "train", "tests.toys:Drift", *TINY, "--json"]

@@ -10,15 +10,13 @@ from tfharness.cli.command import Commands, Result, add_command
 
 def plot(args: argparse.Namespace) -> Result:
     """Draw the learning curves of one or more runs."""
-    from tfharness.runs import metrics
+    from tfharness.runs.plot import plot
 
     first = args.runs[0]
-    out = args.out or os.path.join(
-        first if os.path.isdir(first) else os.path.dirname(first), "curves.png"
-    )
-    return Result(
-        {"picture": out, "metrics": metrics.plot(args.runs, out, args.metric)}, f"Wrote {out}."
-    )
+    folder = first if os.path.isdir(first) else os.path.dirname(first)
+    out = args.out or os.path.join(folder, "curves.png")
+    drawn = plot(args.runs, out, args.metric)
+    return Result({"picture": out, "metrics": drawn}, f"Wrote {out}.")
 
 
 def add_to(commands: Commands) -> None:

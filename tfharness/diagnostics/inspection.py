@@ -8,54 +8,47 @@ from typing import Any
 import numpy as np
 
 from tfharness import checkpoint
+from tfharness.checkpoint import Content
 from tfharness.errors import CheckpointError
 from tfharness.rollout.replay import ReplayBuffer
 from tfharness.spaces import Space
 from tfharness.system.files import PathLike
 from tfharness.system.tables import format_table
 
-_LISTED_VALUES = 64
+_MAX_LISTED_VALUES = 64
 
 
 def inspect_checkpoint(
     path: PathLike, replay_out: PathLike | None = None
-) -> tuple[dict[str, Any], str]:
-    """A summary as plain data and as text. `replay_out` gets the replay buffer."""
+) -> tuple[dict[str, object], str]:
+    """Summarize a checkpoint, or a run folder's latest one.
+
+    Args:
+        path: The checkpoint or the folder.
+        replay_out: A .npz or .csv file to write the replay buffer to.
+
+    Returns:
+        The summary as plain data, and as text.
+    """
     path = checkpoint.locate(path)
     content = checkpoint.read(path)
     with checkpoint.parsing(path):
-        policy, agent = content["policy"], content.get("agent", {})
-        spaces = [Space.from_state(policy[name]) for name in ("observation_space", "action_space")]
-        weights = {name: list(value.shape) for name, value in content["weights"].items()}
-        facts = {
-            "path": str(path),
-            "algorithm": agent.get("algorithm", "none: a policy alone"),
-            **{
-                name: agent[name]
-                for name in ("env", "seed", "written_by")
-                if agent.get(name) is not None
-            },
-            **agent.get("counters", {}),
-            "observation_space": repr(spaces[0]),
-            "action_space": repr(spaces[1]),
-        }
-        config, metadata = _plain(agent.get("config", policy["config"])), _plain(policy["metadata"])
-        replay = None
-        if agent.get("replay") is not None:
-            replay = ReplayBuffer(
-                spaces[0], spaces[1], max(len(agent["replay"]["rows"]["reward"]), 1)
-            )
-            replay.set_state(agent["replay"])
+        policy = content["policy"]
+        agent = content.get("agent", {})
+        facts = {"path": str(path), **_facts(content)}
+        config = _plain(agent.get("config", policy["config"]))
+        metadata = _plain(policy["metadata"])
+        shapes = {name: list(value.shape) for name, value in content["weights"].items()}
+        networks = [(name, shape) for name, shape in shapes.items() if "_adam/" not in name]
+        replay = _replay_buffer(content)
 
-    networks = [(name, shape) for name, shape in weights.items() if "_adam/" not in name]
+    settings = [(name, json.dumps(value)) for name, value in config.items()]
     sections = [
         format_table(("checkpoint", ""), list(facts.items())),
-        format_table(
-            ("setting", "value"), [(name, json.dumps(value)) for name, value in config.items()]
-        ),
+        format_table(("setting", "value"), settings),
         format_table(("weight", "shape"), networks),
     ]
-    data = {**facts, "config": config, "metadata": metadata, "weights": weights, "replay": None}
+    data = {**facts, "config": config, "metadata": metadata, "weights": shapes, "replay": None}
     if replay is not None:
         data["replay"] = {"length": len(replay), "capacity": agent["replay"]["capacity"]}
         sections.append(f"replay buffer\n{replay[:]!r}")
@@ -67,13 +60,40 @@ def inspect_checkpoint(
     return data, "\n\n".join(sections)
 
 
-def _plain(value: Any) -> Any:
+def _facts(content: Content) -> dict[str, object]:
+    agent = content.get("agent", {})
+    facts = {"algorithm": agent.get("algorithm", "none: a policy alone")}
+    for name in ("env", "seed", "written_by"):
+        if agent.get(name) is not None:
+            facts[name] = agent[name]
+    observations, actions = _spaces(content)
+    spaces = {"observation_space": repr(observations), "action_space": repr(actions)}
+    return {**facts, **agent.get("counters", {}), **spaces}
+
+
+def _spaces(content: Content) -> tuple[Space, Space]:
+    policy = content["policy"]
+    return Space.from_state(policy["observation_space"]), Space.from_state(policy["action_space"])
+
+
+def _replay_buffer(content: Content) -> ReplayBuffer | None:
+    """Rebuild the saved buffer, with no more room than its transitions need."""
+    state = content.get("agent", {}).get("replay")
+    if state is None:
+        return None
+    replay = ReplayBuffer(*_spaces(content), max(len(state["rows"]["reward"]), 1))
+    replay.set_state(state)
+    return replay
+
+
+def _plain(value: object) -> Any:
+    """Turn a checkpoint's values into JSON's. A large array is only described."""
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
-    if isinstance(value, (np.ndarray, np.generic)):
-        return (
-            value.tolist() if value.size <= _LISTED_VALUES else f"{value.dtype} {list(value.shape)}"
-        )
-    return value
+    if not isinstance(value, (np.ndarray, np.generic)):
+        return value
+    if value.size > _MAX_LISTED_VALUES:
+        return f"{value.dtype} {list(value.shape)}"
+    return value.tolist()

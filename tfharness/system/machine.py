@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 from pathlib import Path
 
@@ -14,7 +15,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def available_bytes() -> int:
-    """Free memory, within a container's limit if there is one."""
+    """Return the free memory, within a container's limit if there is one."""
     free = int(psutil.virtual_memory().available)
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):
@@ -23,6 +24,7 @@ def available_bytes() -> int:
 
 
 def require_memory(needed: int, what: str, cure: str) -> None:
+    """Raise ConfigError, ending in `cure`, if `what` needs more bytes than are free."""
     free = available_bytes()
     if needed > free:
         raise ConfigError(
@@ -32,8 +34,9 @@ def require_memory(needed: int, what: str, cure: str) -> None:
 
 
 def usable_cores() -> int:
+    """Count the cores that this process may run on, within a container's quota if it has one."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with contextlib.suppress(OSError, ValueError):
         quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
-        cores = min(cores or 1, -(-quota // period))
+        cores = min(cores or 1, math.ceil(quota / period))
     return cores or 1

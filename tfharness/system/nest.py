@@ -6,8 +6,12 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
+#: An array or a number, or a dict or tuple of nests. Its structure is known only at run time.
+Nest = Any
 
-def map_leaves(function: Callable[..., Any], *nests: Any) -> Any:
+
+def map_leaves(function: Callable[..., object], *nests: Nest) -> Nest:
+    """Call `function` on the matching leaves of nests that have one structure."""
     first = nests[0]
     if isinstance(first, dict):
         return {key: map_leaves(function, *(nest[key] for nest in nests)) for key in first}
@@ -16,8 +20,8 @@ def map_leaves(function: Callable[..., Any], *nests: Any) -> Any:
     return function(*nests)
 
 
-def named_leaves(nest: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """Each leaf under a name like `obs.position` or `action.0`."""
+def named_leaves(nest: Nest, name: str) -> Iterator[tuple[str, Any]]:
+    """Yield each leaf under a name like `obs.position` or `action.0`."""
     if isinstance(nest, (dict, tuple)):
         for key, part in nest.items() if isinstance(nest, dict) else enumerate(nest):
             yield from named_leaves(part, f"{name}.{key}" if name else str(key))
@@ -25,18 +29,25 @@ def named_leaves(nest: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield name, nest
 
 
-def take(nest: Any, index: Any) -> Any:
+def take(nest: Nest, index: object) -> Nest:
+    """Index every leaf."""
     return map_leaves(lambda leaf: leaf[index], nest)
 
 
-def stack(nests: Sequence[Any]) -> Any:
+def stack(nests: Sequence[Nest]) -> Nest:
+    """Join matching leaves along a new first axis."""
     return map_leaves(lambda *leaves: np.array(leaves), *nests)
 
 
-def concatenate(nests: Sequence[Any]) -> Any:
+def concatenate(nests: Sequence[Nest]) -> Nest:
+    """Join matching leaves along their first axis."""
     return map_leaves(lambda *leaves: np.concatenate(leaves), *nests)
 
 
-def equal(a: Any, b: Any) -> bool:
-    ours, theirs = dict(named_leaves(a, "")), dict(named_leaves(b, ""))
-    return ours.keys() == theirs.keys() and all(np.array_equal(ours[k], theirs[k]) for k in ours)
+def equal(a: Nest, b: Nest) -> bool:
+    """Tell whether two nests have the same structure and values."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(equal(a[key], b[key]) for key in a)
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return len(a) == len(b) and all(map(equal, a, b))
+    return not any(isinstance(side, (dict, tuple)) for side in (a, b)) and np.array_equal(a, b)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 from tqdm import tqdm
 
 
 def progress_bar(
     total: int | None, unit: str = "step", *, done: int = 0, show: bool | None = None
-) -> Any:
-    """By default it shows in a terminal or a notebook, and stays out of pipes and log files."""
+) -> tqdm:
+    """Return a bar. By default it shows in a terminal or a notebook, but not in a pipe or a log."""
     if show is None:
         show = sys.stderr.isatty() or "ipykernel" in sys.modules
     scaled = total is None or total >= 10_000

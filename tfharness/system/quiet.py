@@ -9,7 +9,8 @@ import sys
 import threading
 from typing import Iterator
 
-STDOUT, STDERR = 1, 2
+STDOUT = 1
+STDERR = 2
 _lock = threading.RLock()
 
 

@@ -15,20 +15,22 @@ from tfharness.errors import check_integer
 
 
 def derive_seed(seed: int, *names: object) -> int:
-    """A 31-bit seed that depends on `seed` and `names` only. Every gym version accepts it."""
+    """Return a 31-bit seed that depends on `seed` and `names` alone, which every gym accepts."""
     path = "/".join(map(str, (check_integer("seed", seed), *names)))
     return int.from_bytes(hashlib.sha256(path.encode()).digest()[:4], "little") >> 1
 
 
 def stream(seed: int, *names: object) -> np.random.RandomState:
-    """The stream called `names`. Drawing from one stream never shifts another."""
+    """Return the stream called `names`. Drawing from one stream never shifts another."""
     return np.random.RandomState(derive_seed(seed, *names))
 
 
 def get_stream_state(rng: np.random.RandomState) -> dict[str, Any]:
+    """Return where a stream is, in values that a checkpoint can hold."""
     state: Any = rng.get_state()
     return dict(zip(("keys", "position", "has_gauss", "gauss"), state[1:]))
 
 
 def set_stream_state(rng: np.random.RandomState, state: Mapping[str, Any]) -> None:
+    """Put a stream back where `get_stream_state` found it."""
     rng.set_state(("MT19937", state["keys"], state["position"], state["has_gauss"], state["gauss"]))

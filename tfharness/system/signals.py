@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import signal
 import threading
-from typing import Any, Iterator
+from typing import Iterator
 
 
 class Deferral:
@@ -13,7 +13,8 @@ class Deferral:
 
     def __init__(self, *numbers: int) -> None:
         self.received: int | None = None
-        self._numbers, self._at_once = numbers, False
+        self._numbers = numbers
+        self._at_once = False
 
     def __enter__(self) -> Deferral:
         in_main = threading.current_thread() is threading.main_thread()  # only it gets signals
@@ -26,7 +27,7 @@ class Deferral:
 
     @contextlib.contextmanager
     def abandonable(self) -> Iterator[None]:
-        """A block that a signal simply cuts short."""
+        """Let a signal cut this block short. The code after it still runs."""
         self._at_once = True
         try:
             with contextlib.suppress(KeyboardInterrupt):
@@ -34,7 +35,8 @@ class Deferral:
         finally:
             self._at_once = False
 
-    def _note(self, number: int, frame: Any) -> None:
-        insistent, self.received = number == self.received == signal.SIGINT, number
-        if insistent or self._at_once:
+    def _note(self, number: int, frame: object) -> None:
+        second_ctrl_c = number == self.received == signal.SIGINT
+        self.received = number
+        if second_ctrl_c or self._at_once:
             raise KeyboardInterrupt

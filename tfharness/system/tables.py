@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
-from typing import Any, Sequence
+from typing import Sequence
+
+from tabulate import tabulate
 
 
-def format_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    lines = [[str(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in itertools.zip_longest(*lines, fillvalue="")]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+def format_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Lay out rows under a header. Cells appear as `str` gives them, and a row may be short."""
+    cells = [[str(cell) for cell in row] for row in (header, *rows)]
+    return tabulate(cells, tablefmt="plain", disable_numparse=True)

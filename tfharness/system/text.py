@@ -15,10 +15,20 @@ from tfharness.system.files import PathLike
 
 MEGABYTE = 2**20
 MAX_JSON_DEPTH = 32
+_DOS_END_OF_FILE = "\x1a"
+
+
+def decode(data: bytes) -> str:
+    """Turn UTF-8, UTF-16 or UTF-32 into text. A byte that fits none becomes U+FFFD."""
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def read_text(path: PathLike, max_bytes: int) -> str:
-    """The text of a UTF-8 or UTF-16 file, with every line end as a newline."""
+    """Return a file's text, with every line end as a newline.
+
+    Raises:
+        FileError: The file can't be read, is empty, or is larger than `max_bytes`.
+    """
     try:
         with open(path, "rb") as file:
             too_large = Path(path).stat().st_size > max_bytes
@@ -27,24 +37,27 @@ def read_text(path: PathLike, max_bytes: int) -> str:
         raise FileError(f"Can't read {path}: {error.strerror}.") from None
     if too_large or len(data) > max_bytes:
         raise FileError(f"{path} is larger than the limit of {max_bytes // MEGABYTE} MB.")
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = decode(data)
     if not text or text.isspace():
         raise FileError(f"{path} is empty.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip(_DOS_END_OF_FILE)
 
 
 def peek_text(path: PathLike) -> str:
-    """The start of a regular file, or nothing."""
+    """Return the start of a regular file's text, or "" if there is no such file."""
     with contextlib.suppress(OSError):
         if Path(path).is_file():
             with open(path, "rb") as file:
-                data = file.read(256)
-            return data.decode(json.detect_encoding(data), errors="replace")
+                return decode(file.read(256))
     return ""
 
 
 def read_json_object(path: PathLike, max_bytes: int) -> dict[str, Any]:
-    """A JSON object with its keys in lower case. Comments and trailing commas are allowed."""
+    """Return a JSON object with its keys in lower case. It may have comments and trailing commas.
+
+    Raises:
+        FileError: The file can't be read, is too large or too deep, or holds no such object.
+    """
     text = re.sub(r"(?m)^[ \t]*#.*$", "", read_text(path, max_bytes))
     try:
         content = pyjson5.decode(text, maxdepth=MAX_JSON_DEPTH)
@@ -60,11 +73,11 @@ def read_json_object(path: PathLike, max_bytes: int) -> dict[str, Any]:
 class JsonSyntaxError(FileError):
     """Broken JSON. `partial` is what had been read, so that a caller can say where it broke."""
 
-    def __init__(self, path: PathLike, text: str, error: Any) -> None:
+    def __init__(self, path: PathLike, text: str, error: pyjson5.Json5DecoderException) -> None:
         if isinstance(error, pyjson5.Json5EOF):
             problem = "is cut off"
         else:
-            offset = re.search(r"near (\d+)", error.message)
+            offset = re.search(r"near (\d+)", error.message or "")
             line = text.count("\n", 0, int(offset.group(1))) + 1 if offset else 1
             problem = f"isn't valid JSON near line {line}"
         super().__init__(f"{path} {problem}.")

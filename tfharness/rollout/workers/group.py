@@ -1,135 +1,68 @@
-"""Objects that live in other processes, and are called side by side."""
+"""Several workers that are called side by side."""
 
 from __future__ import annotations
 
-import abc
-import traceback
-import warnings
 import weakref
-from typing import Any, Callable, Mapping, NamedTuple, Sequence, Tuple
+from typing import Any, Iterator, Sequence
 
 import cloudpickle
 
 from tfharness import errors
 from tfharness.errors import ConfigError, HarnessError, WorkerError, check_integer
-from tfharness.system.quiet import silenced
+from tfharness.rollout.workers.process import ProcessWorker
+from tfharness.rollout.workers.protocol import (
+    Arguments,
+    InlineWorker,
+    Maker,
+    Reply,
+    Request,
+    Worker,
+)
+from tfharness.rollout.workers.ray import RayWorker
 
 MAX_WORKERS = 1024
-Arguments = Tuple[Sequence[Any], Mapping[str, Any]]
-
-
-class Request(NamedTuple):
-    """Call the attribute `name`, or just read it if there are no `arguments`."""
-
-    name: str
-    arguments: Arguments | None
-
-
-class Reply(NamedTuple):
-    value: Any = None
-    warnings: Sequence[str] = ()
-    #: The class name of our error, or "" for anyone else's; its message; its traceback.
-    failure: tuple[str, str, str] | None = None
-
-
-class Host:
-    """The far end of a worker: makes its object on first use, and answers requests about it."""
-
-    def __init__(self, pickled_maker: bytes) -> None:
-        self._pickled_maker = pickled_maker
-        self._object: Any = None
-
-    def answer(self, request: Request) -> Reply:
-        try:
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", errors.HarnessWarning)
-                if self._object is None:
-                    with silenced():  # what its imports print, the parent has printed already
-                        make = cloudpickle.loads(self._pickled_maker)
-                    self._object = make()
-                value = _perform(self._object, request)
-            return Reply(value, [str(warning.message) for warning in caught])
-        except (Exception, SystemExit) as error:
-            kind = type(error).__name__ if isinstance(error, HarnessError) else ""
-            return Reply(failure=(kind, str(error), traceback.format_exc()))
-
-    def close(self) -> None:
-        if self._object is not None:
-            self._object.close()
-
-
-class Worker(abc.ABC):
-    """The near end. Every `send` is followed by one `receive`."""
-
-    @abc.abstractmethod
-    def send(self, request: Request) -> None: ...
-
-    @abc.abstractmethod
-    def receive(self) -> Reply: ...
-
-    @abc.abstractmethod
-    def close(self) -> None: ...
-
-
-class InlineWorker(Worker):
-    """No process at all: exceptions and warnings pass straight through."""
-
-    def __init__(self, maker: Callable[[], Any]) -> None:
-        self._object = maker()
-
-    def send(self, request: Request) -> None:
-        self._request = request
-
-    def receive(self) -> Reply:
-        return Reply(_perform(self._object, self._request))
-
-    def close(self) -> None:
-        self._object.close()
 
 
 class WorkerGroup:
-    """One worker per maker: inline if `workers` is 0, or else processes, or Ray actors.
+    """One worker for each maker. They end on `close`, on garbage collection, or at exit.
 
-    The workers end on `close`, when the group is collected, or when the program exits.
+    Args:
+        makers: Each makes the object that one worker holds.
+        workers: If 0, the objects live in this process. Otherwise each gets its own.
+        ray: The address of a Ray cluster, to hold the objects in actors there.
+
+    Raises:
+        ConfigError: A maker can't be pickled, or Ray can't be reached.
     """
 
-    def __init__(
-        self, makers: Sequence[Callable[[], Any]], workers: int, ray: str | None = None
-    ) -> None:
+    def __init__(self, makers: Sequence[Maker], workers: int, ray: str | None = None) -> None:
         self._workers: list[Worker] = []
         self._warned: set[str] = set()
         self._finalizer = weakref.finalize(self, _close_all, self._workers)
-        if not workers and not ray:
-            self._workers += map(InlineWorker, makers)
-            return
-        try:
-            pickled = [cloudpickle.dumps(maker) for maker in makers]
-        except Exception as error:
-            raise ConfigError(
-                f"Can't send the environment or the policy to workers: {error}. Open files, locks "
-                "and sessions inside the function that makes it, or use workers=0."
-            ) from None
-        if ray:
-            from tfharness.rollout.workers.ray import RayWorker
-
-            self._workers += (RayWorker(maker, ray) for maker in pickled)
-        else:
-            from tfharness.rollout.workers.process import ProcessWorker
-
-            self._workers += map(ProcessWorker, pickled)
+        self._workers.extend(_start(makers, workers, ray))
 
     def __len__(self) -> int:
         return len(self._workers)
 
     def get(self, name: str) -> Any:
-        """An attribute that is the same in every worker."""
+        """Read an attribute that is the same in every worker."""
         return self._exchange([Request(name, None)] * len(self))[0]
 
     def call(self, name: str, calls: Sequence[Arguments] | None = None) -> list[Any]:
-        """Each worker's result, in the workers' order and never in order of arrival."""
+        """Call a method in every worker, and return the results in the workers' order.
+
+        Args:
+            name: The method's name.
+            calls: The arguments for each worker. By default there are none.
+
+        Raises:
+            WorkerError: A worker died or raised an exception, which closes the group. Our own
+                errors keep their class.
+        """
         return self._exchange([Request(name, call) for call in calls or [((), {})] * len(self)])
 
     def close(self) -> None:
+        """End the workers."""
         self._finalizer()
 
     def _exchange(self, requests: Sequence[Request]) -> list[Any]:
@@ -144,11 +77,11 @@ class WorkerGroup:
             raise
 
     def _unwrap(self, index: int, reply: Reply) -> Any:
-        if reply.failure:
-            kind, message, trace = reply.failure
-            remote = WorkerError(f"Worker {index} raised an exception:\n{trace}")
-            if kind:
-                raise getattr(errors, kind, HarnessError)(message) from remote
+        failure = reply.failure
+        if failure:
+            remote = WorkerError(f"Worker {index} raised an exception:\n{failure.traceback}")
+            if failure.kind:
+                raise getattr(errors, failure.kind, HarnessError)(failure.message) from remote
             raise remote
         for message in reply.warnings:
             if message not in self._warned:
@@ -158,16 +91,24 @@ class WorkerGroup:
 
 
 def shares(items: int, workers: int) -> list[slice]:
-    """Split `items` evenly and in order. There are no more shares than items."""
+    """Split `items` evenly and in order among workers. There are no more shares than items."""
     parts = min(max(check_integer("workers", workers, 0, MAX_WORKERS), 1), items)
     return [slice(items * i // parts, items * (i + 1) // parts) for i in range(parts)]
 
 
-def _perform(target: Any, request: Request) -> Any:
-    attribute = getattr(target, request.name)
-    if request.arguments is None:
-        return attribute
-    return attribute(*request.arguments[0], **request.arguments[1])
+def _start(makers: Sequence[Maker], workers: int, ray: str | None) -> Iterator[Worker]:
+    if not workers and not ray:
+        return map(InlineWorker, makers)
+    try:
+        pickled = [cloudpickle.dumps(maker) for maker in makers]
+    except Exception as error:
+        raise ConfigError(
+            f"Can't send the environment or the policy to workers: {error}. Open files, locks "
+            "and sessions inside the function that makes it, or use workers=0."
+        ) from None
+    if ray:
+        return (RayWorker(maker, ray) for maker in pickled)
+    return map(ProcessWorker, pickled)
 
 
 def _close_all(workers: list[Worker]) -> None:

@@ -1,58 +1,66 @@
-"""A worker in a fresh Python process, spoken to over its standard input and output.
+"""A worker in a fresh Python process.
 
-Unlike `multiprocessing`, this never imports the user's main module again, so scripts need no
-`__main__` guard, and it leaves no helper process behind.
+`multiprocessing.Process` would import the user's main module again and leave a helper process
+behind. So only its connections are used, and scripts need no `__main__` guard.
 """
 
 from __future__ import annotations
 
 import contextlib
 import json
+import multiprocessing
 import os
-import struct
 import subprocess
 import sys
 import threading
 import time
-from typing import IO, Any
+from typing import Any
 
 import cloudpickle
+import psutil
 
 from tfharness.errors import WorkerError
-from tfharness.rollout.workers.group import Host, Reply, Request, Worker
+from tfharness.rollout.workers.protocol import Host, Reply, Request, Worker
+from tfharness.system.quiet import STDERR
 
-_LENGTH = struct.Struct("<Q")
-_GRACE_SECONDS = 3
+if sys.platform == "win32":
+    from multiprocessing.connection import PipeConnection as Connection
+else:
+    from multiprocessing.connection import Connection
+
+_CLOSING_SECONDS = 3
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_START = (
+_PROGRAM = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]);"
-    f"from {__name__} import serve; serve(int(sys.argv[2]))"
+    f"from {__name__} import serve; serve(int(sys.argv[2]), int(sys.argv[3]))"
 )
 
 
 class ProcessWorker(Worker):
+    """Starts a process that holds what the pickled function makes."""
+
     def __init__(self, pickled_maker: bytes) -> None:
-        self._process: Any = subprocess.Popen(
-            [sys.executable, "-c", _START, json.dumps(list(map(str, sys.path))), str(os.getpid())],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**_ONE_THREAD, **os.environ},
-            start_new_session=True,  # Ctrl-C is the parent's to handle: it saves first
-        )
-        self._unsent = [pickled_maker]  # sent with the first request, so workers start together
+        self._connection, far_end = multiprocessing.Pipe()
+        with far_end:
+            self._process = _launch(far_end.fileno())
+        # It is sent with the first request, so that all workers start up side by side.
+        self._unsent_maker: bytes | None = pickled_maker
         self._busy = False
 
     def send(self, request: Request) -> None:
+        """Start a request. If the process has died, `receive` says so."""
         self._busy = True
-        with contextlib.suppress(OSError):  # `receive` reports a dead worker
-            while self._unsent:
-                _write(self._process.stdin, self._unsent.pop())
-            _write(self._process.stdin, request)
+        with contextlib.suppress(OSError):
+            if self._unsent_maker is not None:
+                self._connection.send_bytes(self._unsent_maker)
+                self._unsent_maker = None
+            self._connection.send_bytes(cloudpickle.dumps(request))
 
     def receive(self) -> Reply:
+        """Wait for the reply, and raise WorkerError if the process dies first."""
         try:
-            reply = _read(self._process.stdout)
-        except EOFError:
+            data = self._connection.recv_bytes()
+        except (EOFError, OSError):
             self._busy = False
             self.close()
             code = self._process.returncode
@@ -62,56 +70,64 @@ class ProcessWorker(Worker):
                 "environments. A run goes on from its last checkpoint with --resume."
             ) from None
         self._busy = False
-        return reply
+        return cloudpickle.loads(data)
 
     def close(self) -> None:
-        for pipe in (self._process.stdin, self._process.stdout):
-            with contextlib.suppress(OSError):
-                pipe.close()
+        """Hang up. An idle process gets a moment to close its environments before it is killed."""
+        self._connection.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(0 if self._busy else _GRACE_SECONDS)
+            self._process.wait(0 if self._busy else _CLOSING_SECONDS)
         self._process.kill()
         self._process.wait()
 
 
-def serve(parent: int) -> None:
-    """The worker's whole life: answer requests until the parent hangs up or dies."""
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    null = os.open(os.devnull, os.O_RDWR)
-    os.dup2(null, 0)
-    os.dup2(2, 1)  # what an environment prints must stay out of the replies
-    if os.name == "posix":
-        # If an environment's own child kept the pipe open, our death would go unnoticed.
-        descriptor = replies.fileno()
-        os.register_at_fork(after_in_child=lambda: os.dup2(null, descriptor))
-        threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    with contextlib.suppress(EOFError, BrokenPipeError), requests, replies:
-        host = Host(_read(requests))
-        with contextlib.closing(host):
-            while True:
-                _write(replies, host.answer(_read(requests)))
+def _launch(handle: int) -> subprocess.Popen[bytes]:
+    """Start a worker that inherits `handle`.
 
-
-def _exit_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(0)
-
-
-def _write(pipe: IO[bytes], message: Any) -> None:
-    data = cloudpickle.dumps(message)
-    pipe.write(_LENGTH.pack(len(data)) + data)
-    pipe.flush()
-
-
-def _read(pipe: IO[bytes]) -> Any:
-    return cloudpickle.loads(
-        _read_exactly(pipe, *_LENGTH.unpack(_read_exactly(pipe, _LENGTH.size)))
+    It gets a process group of its own, so that Ctrl-C reaches only the parent, which saves first.
+    """
+    options: dict[str, Any]
+    if sys.platform == "win32":
+        os.set_handle_inheritable(handle, True)
+        options = {
+            "startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]}),
+            "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP,
+        }
+    else:
+        options = {"pass_fds": [handle], "start_new_session": True}
+    arguments = json.dumps([str(entry) for entry in sys.path]), str(handle), str(os.getpid())
+    return subprocess.Popen(
+        [sys.executable, "-c", _PROGRAM, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=STDERR,  # what an environment prints must stay out of a command's result
+        env={**_ONE_THREAD, **os.environ},
+        **options,
     )
 
 
-def _read_exactly(pipe: IO[bytes], size: int) -> bytes:
-    data = pipe.read(size)
-    if len(data) < size:
-        raise EOFError
-    return data
+def serve(handle: int, parent: int) -> None:
+    """Answer requests on the inherited connection until the parent hangs up or dies."""
+    connection = Connection(handle)
+    # If an environment's own child kept the connection open, our death would go unnoticed.
+    if sys.platform == "win32":
+        os.set_handle_inheritable(handle, False)
+    else:
+        os.set_inheritable(handle, False)
+        os.register_at_fork(after_in_child=connection.close)
+    threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
+    with contextlib.suppress(EOFError, ConnectionError), connection:
+        with contextlib.closing(Host(connection.recv_bytes())) as host:
+            while True:
+                request = cloudpickle.loads(connection.recv_bytes())
+                connection.send_bytes(cloudpickle.dumps(host.answer(request)))
+
+
+def _exit_after(parent: int) -> None:
+    """End this process once `parent` has ended, even in the middle of a request."""
+    if sys.platform == "win32":  # where a process keeps its parent's id for ever
+        with contextlib.suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+    os._exit(0)

@@ -1,24 +1,28 @@
-"""A worker as a Ray actor, which is replaced without a trace if it or its node is lost."""
+"""A worker as a Ray actor, which is replaced if it or its node is lost."""
 
 from __future__ import annotations
 
 import contextlib
 import logging
 import os
-from typing import Any
+from types import ModuleType
 
 from tfharness.errors import ConfigError, WorkerError, warn
-from tfharness.rollout.workers.group import Host, Reply, Request, Worker
+from tfharness.rollout.workers.protocol import Host, Reply, Request, Worker
 
 #: How long an actor may wait for a node with a free CPU.
 PLACEMENT_SECONDS = 300.0
 _MAX_REPLACEMENTS = 3  # in a row, for one request
-SNAPSHOT_EVERY = 200  # requests
+#: How many requests pass between two snapshots of an actor's state.
+SNAPSHOT_EVERY = 200
 
 
 class RayWorker(Worker):
-    """Every worker is deterministic. So a new actor that is given the last snapshot and the
-    requests since then is exactly where the lost one was."""
+    """Starts an actor that holds what the pickled function makes.
+
+    Workers are deterministic. So a new actor that is given the last snapshot, and the requests
+    since then, is exactly where the lost one was.
+    """
 
     def __init__(self, pickled_maker: bytes, address: str) -> None:
         self._ray = _connect(address)
@@ -28,9 +32,12 @@ class RayWorker(Worker):
         self._start()
 
     def send(self, request: Request) -> None:
-        self._request, self._pending = request, self._actor.answer.remote(request)
+        """Start a request."""
+        self._request = request
+        self._pending = self._actor.answer.remote(request)
 
     def receive(self) -> Reply:
+        """Wait for the reply, replacing the actor as often as needed and allowed."""
         reply = self._wait()
         self._journal.append(self._request)
         if self._has_state and len(self._journal) > SNAPSHOT_EVERY and not reply.failure:
@@ -42,6 +49,7 @@ class RayWorker(Worker):
         return reply
 
     def close(self) -> None:
+        """Give the actor a moment to close its environments, and then kill it."""
         if self._ray.is_initialized():
             with contextlib.suppress(self._ray.exceptions.RayError):
                 self._ray.get(self._actor.close.remote(), timeout=3)
@@ -49,7 +57,8 @@ class RayWorker(Worker):
 
     def _start(self) -> None:
         remote = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Host)
-        self._actor, self._placed = remote.remote(self._pickled_maker), False
+        self._actor = remote.remote(self._pickled_maker)
+        self._placed = False
 
     def _wait(self) -> Reply:
         for attempt in range(_MAX_REPLACEMENTS + 1):
@@ -69,7 +78,7 @@ class RayWorker(Worker):
             self._get(self._actor.answer.remote(request))
         self.send(self._request)
 
-    def _get(self, pending: Any) -> Reply:
+    def _get(self, pending: object) -> Reply:
         try:
             reply = self._ray.get(pending, timeout=None if self._placed else PLACEMENT_SECONDS)
         except self._ray.exceptions.GetTimeoutError:
@@ -81,7 +90,7 @@ class RayWorker(Worker):
         return reply
 
 
-def _connect(address: str) -> Any:
+def _connect(address: str) -> ModuleType:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")  # or it prints a notice
     try:

@@ -1,0 +1,57 @@
+"""Learning curves, drawn from the metrics of runs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Sequence
+
+from matplotlib.figure import Figure  # pyplot would want a display
+from matplotlib.ticker import EngFormatter
+
+from tfharness.errors import ConfigError, FileError
+from tfharness.runs.metrics import read_metrics
+from tfharness.system.files import PathLike, atomic_path
+
+_USUAL_CURVES = ("score", "episode_return", "episode_length", "mean_reward")
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_MAX_MARKED_POINTS = 40
+
+
+def plot(runs: Sequence[PathLike], out: PathLike, names: Sequence[str] | None = None) -> list[str]:
+    """Draw a panel for each metric with a line for each run, and return the metrics drawn."""
+    if Path(out).suffix.lower() not in _PICTURES:
+        raise FileError(f"Can't write {out}: the name must end in one of {', '.join(_PICTURES)}.")
+    logs = {str(run): read_metrics(run) for run in runs}
+    names = _choose(names, {name for rows in logs.values() for row in rows for name in row})
+    figure = Figure(figsize=(4.5 * len(names), 3.4), constrained_layout=True)
+    for panel, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names):
+        lines = []
+        for rows in logs.values():
+            drawn = [row for row in rows if isinstance(row.get(name), (int, float))]
+            lines += panel.plot(
+                [row["steps"] for row in drawn],
+                [row[name] for row in drawn],
+                marker="." if len(drawn) < _MAX_MARKED_POINTS else "",
+            )
+        panel.set(title=_as_text(name), xlabel="steps")
+        panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+        panel.grid(alpha=0.3)
+    # matplotlib hides a label that starts with an underscore.
+    panel.legend(lines, [" " + _as_text(run) for run in logs], fontsize="small")
+    with atomic_path(out) as temporary:
+        figure.savefig(temporary, dpi=100)
+    return names
+
+
+def _choose(asked: Sequence[str] | None, known: set[str]) -> list[str]:
+    names = list(asked or (name for name in _USUAL_CURVES if name in known))
+    if not names or not known.issuperset(names):
+        missing = ", ".join(sorted(set(names) - known)) or "learning curve"
+        raise ConfigError(
+            f"The logs have no {missing}. They have: {', '.join(sorted(known)) or 'nothing'}."
+        )
+    return names
+
+
+def _as_text(label: str) -> str:
+    return label.replace("$", r"\$")  # or it is typeset as mathematics
