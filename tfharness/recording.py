@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import TYPE_CHECKING, Mapping
 
 import numpy as np
 
@@ -16,47 +16,78 @@ from tfharness.system.tables import format_table
 from tfharness.system.versions import installed_versions
 
 if TYPE_CHECKING:
-    from tfharness.graph.scope import GraphScope
+    from tfharness.graph.function import Fetches
+    from tfharness.graph.scope import FeedValues, GraphScope
 
-FORWARD_TOLERANCE, UPDATE_TOLERANCE = 1e-5, 1e-4
+#: How far stacks may differ in a forward pass or a gradient.
+FORWARD_TOLERANCE = 1e-5
+#: How far they may differ after some updates of the weights.
+UPDATE_TOLERANCE = 1e-4
 
 
 class Recording:
-    """Tensors in the order in which they were added, each with the difference it may show."""
+    """Named arrays from one stack, to compare with the same arrays from another.
+
+    Attributes:
+        versions: the versions of Python, TensorFlow and others where it was made, by name.
+        tensors: the arrays by name, in the order in which they were added.
+        tolerances: the largest absolute difference that each array may show.
+    """
 
     def __init__(self) -> None:
         self.versions = installed_versions()
         self.tensors: dict[str, np.ndarray] = {}
         self.tolerances: dict[str, float] = {}
 
-    def add(self, name: str, values: Any, tolerance: float = FORWARD_TOLERANCE) -> None:
-        """An array, or a dict of them, which are then named `name.key`."""
+    def add(self, name: str, values: object, tolerance: float = FORWARD_TOLERANCE) -> None:
+        """Keep a copy of an array, or of each array in a dict.
+
+        Args:
+            name: the array's name. Those in a dict are called `name.key`.
+            values: an array of numbers, or nested dicts of them.
+            tolerance: the largest absolute difference that counts as agreement.
+
+        Raises:
+            ConfigError: a name is taken, a value isn't numbers, or `tolerance` is negative.
+        """
         for key, value in nest.named_leaves(values, name):
             array = np.array(value)
             if key in self.tensors or array.dtype.kind not in "biuf":
                 raise ConfigError(f"{key!r} is recorded already, or isn't an array of numbers.")
-            self.tensors[key], self.tolerances[key] = (
-                array,
-                float(check_number("tolerance", tolerance, 0)),
-            )
+            self.tolerances[key] = float(check_number("tolerance", tolerance, 0))
+            self.tensors[key] = array
 
     def run(
         self,
         scope: GraphScope,
-        fetches: Mapping[str, Any],
-        feed: Any = (),
+        fetches: Mapping[str, Fetches],
+        feed: FeedValues = (),
         tolerance: float = FORWARD_TOLERANCE,
     ) -> None:
-        """Run a dict of your scope's tensors, and add each under its key."""
+        """Run tensors of a scope, and add their values.
+
+        Args:
+            scope: an initialized scope.
+            fetches: its tensors, by the name that each value gets.
+            feed: as for `GraphScope.run`.
+            tolerance: the largest absolute difference that counts as agreement.
+
+        Raises:
+            ConfigError: a name is taken.
+            FeedError: the feed is wrong.
+        """
         values = scope.run(list(fetches.values()), feed)
         self.add("", dict(zip(fetches, values)), tolerance)
 
     def save(self, path: PathLike) -> None:
+        """Write the recording to one file, for `load` and `tfharness diff`."""
         checkpoint.write(path, {"recording": vars(self)})
 
     @classmethod
     def load(cls, path: PathLike) -> Recording:
-        content, recording = checkpoint.read(path), cls()
+        """Read what `save` wrote. Raises `CheckpointError` for any other file."""
+        content = checkpoint.read(path)
+        recording = cls()
         if "recording" not in content:
             raise CheckpointError(f"{path} isn't a recording. Make one with `tfharness record`.")
         with checkpoint.parsing(path):
@@ -67,7 +98,20 @@ class Recording:
         return recording
 
     def compare(self, other: Recording, tolerance: float | None = None) -> Comparison:
-        """A tensor that one side lacks, or has in another shape, differs infinitely."""
+        """Find the largest difference in each array.
+
+        An array that one side lacks, that has another shape or that holds NaN differs infinitely.
+
+        Args:
+            other: the same arrays, from another stack or another run.
+            tolerance: replaces the tolerance that was recorded with each array.
+
+        Returns:
+            The differences, with `ok` and `first_departure`. Printing it gives a table.
+
+        Raises:
+            ConfigError: `tolerance` is negative.
+        """
         if tolerance is not None:
             check_number("tolerance", tolerance, 0)
         names = list({**self.tensors, **other.tensors})
@@ -84,21 +128,32 @@ class Recording:
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    differences: dict[str, float]  # the largest absolute one, for each tensor
+    """How two recordings differ.
+
+    Attributes:
+        differences: the largest absolute difference in each array, by name, in recorded order.
+        tolerances: the difference that each may show.
+        versions: those of the two recordings.
+    """
+
+    differences: dict[str, float]
     tolerances: dict[str, float]
     versions: tuple[dict[str, str], dict[str, str]]
 
     @property
     def first_departure(self) -> str | None:
+        """The name of the first array that differs by more than its tolerance, if any does."""
         return next(
             (name for name, gap in self.differences.items() if gap > self.tolerances[name]), None
         )
 
     @property
     def ok(self) -> bool:
+        """Whether every array is within its tolerance."""
         return self.first_departure is None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
+        """Give the attributes, `ok` and `first_departure` as plain data."""
         return {"ok": self.ok, "first_departure": self.first_departure, **vars(self)}
 
     def __str__(self) -> str:
@@ -107,7 +162,7 @@ class Comparison:
                 name,
                 f"{gap:.1e}",
                 f"{self.tolerances[name]:.0e}",
-                "DEPARTS" * (gap > self.tolerances[name]),
+                "DEPARTS" if gap > self.tolerances[name] else "",
             )
             for name, gap in self.differences.items()
         ]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tfharness.agents.ppo import PPO
@@ -18,10 +16,13 @@ from tfharness.recording import UPDATE_TOLERANCE, Recording
 from tfharness.spaces import Space
 from tfharness.system import seeding
 
-_FEATURES, _TIME, _UNITS, _BATCH = 6, 20, 16, 8
+_FEATURES = 6
+_TIME = 20
+_UNITS = 16
+_BATCH = 8
 
 
-class _Tape:
+class _RandomEnv:
     """An environment that ignores its actions, so that every stack trains on the same batches."""
 
     observation_space = Space(np.full(_FEATURES, -np.inf), np.full(_FEATURES, np.inf))
@@ -31,18 +32,19 @@ class _Tape:
         self._rng = np.random.RandomState(seed)
         return self._rng.standard_normal(_FEATURES)
 
-    def step(self, action: Any) -> tuple[Any, ...]:
+    def step(self, action: object) -> tuple[np.ndarray, float, bool, bool, dict[str, float]]:
         reward, terminated, truncated = self._rng.random_sample(3)
         return self._rng.standard_normal(_FEATURES), reward, terminated < 0.05, truncated < 0.05, {}
 
 
 def record_workload() -> Recording:
+    """Record the layers' outputs and gradients, and the agents' weights after a few updates."""
     recording = Recording()
     _record_layers(recording)
     ppo = PPOConfig(
         hidden_sizes=(32, 32), num_envs=2, rollout_steps=64, epochs=2, minibatch_size=64
     )
-    ppo = ppo.replace(gamma=0.98, gae_lambda=0.9, learning_rate=5e-4)
+    ppo = ppo.replace(gamma=0.98, gae_lambda=0.9, learning_rate=5e-4, obs_min_std=0.25)
     # tanh, since a ReLU turns a difference in the last bit into a different gradient.
     td3 = TD3Config(
         hidden_sizes=(32, 32),
@@ -50,18 +52,19 @@ def record_workload() -> Recording:
         warmup_steps=64,
         batch_size=32,
         replay_capacity=128,
+        obs_min_std=1e-4,
     )
-    agents: dict[str, Any] = {
-        "ppo_mlp": (PPO, ppo, 3 * 128),
-        "ppo_lstm": (PPO, ppo.replace(lstm_size=_UNITS, max_seq_len=8), 3 * 128),
-        "td3": (TD3, td3, 64 + 20),
-    }
-    for name, (algorithm, config, steps) in agents.items():
-        with algorithm(_Tape, config) as agent:
-            weights = agent.learn(steps, progress=False).get_weights()
-        trained = {key: value for key, value in weights.items() if "_adam/" not in key}
-        recording.add(name, trained, UPDATE_TOLERANCE)
+    ppo_lstm = ppo.replace(lstm_size=_UNITS, max_seq_len=8)
+    recording.add("ppo_mlp", _weights_after(PPO(_RandomEnv, ppo), 3 * 128), UPDATE_TOLERANCE)
+    recording.add("ppo_lstm", _weights_after(PPO(_RandomEnv, ppo_lstm), 3 * 128), UPDATE_TOLERANCE)
+    recording.add("td3", _weights_after(TD3(_RandomEnv, td3), 64 + 20), UPDATE_TOLERANCE)
     return recording
+
+
+def _weights_after(agent: PPO | TD3, steps: int) -> dict[str, np.ndarray]:
+    with agent:
+        weights = agent.learn(steps, progress=False).get_weights()
+    return {key: value for key, value in weights.items() if "_adam/" not in key}
 
 
 def _record_layers(recording: Recording) -> None:

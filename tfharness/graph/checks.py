@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Iterator, Sequence
+import contextlib
+from typing import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from tfharness.errors import FeedError, ScopeError
-from tfharness.graph.compat import Tensor, is_eager, static_shape, tf
+from tfharness.graph.compat import (
+    Element,
+    Graph,
+    Operation,
+    Shape,
+    Tensor,
+    is_eager,
+    static_shape,
+    tf,
+)
 
-_VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
+VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
 _FOREIGN_CURE = "Make it inside this scope's `with scope.build():`, or pass its value as a feed."
 
 
-def label(element: Any) -> str:
+def label(element: Element) -> str:
+    """The element's name as messages show it: quoted, and without `:0`."""
     name = element.name
     return repr(name[:-2] if name.endswith(":0") else name)
 
 
-def own_element(graph: Any, thing: Any) -> Any:
-    """The tensor or op of `graph` that `thing` stands for."""
+def own_element(graph: Graph, thing: Element | str) -> Tensor | Operation:
+    """Find the tensor or op of `graph` that `thing` stands for, or raise a `ScopeError`."""
     if isinstance(thing, str):
         try:
             return graph.get_tensor_by_name(thing if ":" in thing else f"{thing}:0")
@@ -37,11 +48,12 @@ def own_element(graph: Any, thing: Any) -> Any:
     return graph.as_graph_element(thing)
 
 
-def feedable(graph: Any, thing: Any) -> Tensor:
+def feedable(graph: Graph, thing: Element | str) -> Tensor:
+    """Find the tensor that `thing` stands for. Raises `FeedError` for an op or a variable."""
     tensor = own_element(graph, thing)
     if isinstance(tensor, tf.Operation):
         raise FeedError(f"{label(tensor)} is an op. Only tensors can be fed.")
-    if isinstance(thing, tf.Variable) or tensor.op.type in _VARIABLE_OPS:
+    if isinstance(thing, tf.Variable) or tensor.op.type in VARIABLE_OPS:
         raise FeedError(
             f"{label(thing if isinstance(thing, tf.Variable) else tensor)} is a variable, and "
             "TF 2 silently ignores a feed to one. Feed a scope.placeholder() instead, or change "
@@ -50,10 +62,11 @@ def feedable(graph: Any, thing: Any) -> Tensor:
     return tensor
 
 
-def ancestors(elements: Iterable[Any], fed: Sequence[Tensor] = ()) -> Iterator[Any]:
+def ancestors(elements: Iterable[Element], fed: Sequence[Tensor] = ()) -> Iterator[Operation]:
     """Every op that must run to compute `elements`, in an order fixed by the graph."""
     fed_names = {tensor.name for tensor in fed}
-    pending, seen = list(elements), set()
+    pending = list(elements)
+    seen = set()
     while pending:
         element = pending.pop()
         op = getattr(element, "op", element)
@@ -63,7 +76,8 @@ def ancestors(elements: Iterable[Any], fed: Sequence[Tensor] = ()) -> Iterator[A
             pending += [*op.inputs, *op.control_inputs]
 
 
-def require_fed(outputs: Sequence[Any], fed: Sequence[Tensor]) -> None:
+def require_fed(outputs: Sequence[Element], fed: Sequence[Tensor]) -> None:
+    """Raise a `FeedError` that names a placeholder which `outputs` need and `fed` lacks."""
     fed_ops = {tensor.op.name for tensor in fed}
     for op in ancestors(outputs, fed):
         if op.type == "Placeholder" and op.name not in fed_ops:
@@ -74,17 +88,20 @@ def require_fed(outputs: Sequence[Any], fed: Sequence[Tensor]) -> None:
             )
 
 
-def explain_foreign_tensor(error: Exception) -> ScopeError | None:
-    """Our version of TensorFlow's complaint about an op whose input is from another graph."""
-    text = str(error)
+@contextlib.contextmanager
+def explaining_foreign_tensors() -> Iterator[None]:
+    """Turn TensorFlow's complaint about an input from another graph into a `ScopeError`."""
     signs = ("same graph as", "out of scope", "EagerTensor without", "is being passed")
-    if any(sign in text for sign in signs):
-        first_line = text.strip().splitlines()[0][:300]
-        return ScopeError(
+    try:
+        yield
+    except (TypeError, ValueError, RuntimeError) as error:
+        if isinstance(error, ScopeError) or not any(sign in str(error) for sign in signs):
+            raise
+        first_line = str(error).strip().splitlines()[0][:300]
+        raise ScopeError(
             f"A tensor from another graph, a tf.function or eager mode was used in build(): "
             f"{first_line} {_FOREIGN_CURE}"
-        )
-    return None
+        ) from None
 
 
 class Feed:
@@ -99,7 +116,8 @@ class Feed:
         self._bounds = bounds
         self._last_shape: tuple[int, ...] | None = None
 
-    def __call__(self, value: Any) -> np.ndarray:
+    def __call__(self, value: object) -> np.ndarray:
+        """Convert `value`, or raise a `FeedError` for a wrong shape, dtype or range."""
         if type(value) is not np.ndarray or value.dtype != self._dtype:
             value = self._convert(value)
         if value.shape != self._last_shape:
@@ -108,7 +126,7 @@ class Feed:
             self._check_range(value, *self._bounds)
         return value
 
-    def _convert(self, value: Any) -> np.ndarray:
+    def _convert(self, value: object) -> np.ndarray:
         if isinstance(value, (tf.Tensor, tf.Variable)) and not is_eager(value):
             raise FeedError(
                 f"{self._label} was fed the symbolic tensor {label(value)}, from a graph or a "
@@ -144,5 +162,5 @@ class Feed:
             raise FeedError(f"{self._label} was fed {worst}. Feed values from {low} to {high}.")
 
 
-def _show(shape: Sequence[int | None] | None) -> str:
+def _show(shape: Shape | None) -> str:
     return "unknown" if shape is None else str(list(shape))

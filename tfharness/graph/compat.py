@@ -1,4 +1,4 @@
-"""The only import of TensorFlow, and everything that differs between its versions."""
+"""The import of TensorFlow, and everything that differs between its versions."""
 
 from __future__ import annotations
 
@@ -6,37 +6,55 @@ import os
 import re
 import sys
 import threading
-from typing import Any, Callable, Sequence
+from types import ModuleType
+from typing import Any, Callable, ContextManager, Iterable, Sequence, Union
 
+import numpy as np
 import tensorflow as tf
+from packaging.version import Version
 
 from tfharness.errors import ScopeError
 
 __all__ = ["Tensor", "Variable", "tf", "v1"]
 
 v1 = tf.compat.v1
-IS_TF1 = tf.__version__.startswith("1.")
-Tensor = Any  # TensorFlow ships no type information
-Variable = Any
+_VERSION = Version(tf.__version__).release
+IS_TF1 = _VERSION < (2,)
 
+# TensorFlow ships no type information, so these aliases only tell a reader what is meant.
+Tensor = Any
+Variable = Any
+Operation = Any
+Graph = Any
+Session = Any
+#: A tensor, a variable or an op.
+Element = Any
+#: The size of each axis, with None where it isn't known.
+Shape = Sequence[Union[int, None]]
+#: Takes one array for each fed tensor, and returns one for each fetched tensor.
+Runner = Callable[..., Sequence[np.ndarray]]
+
+_KERAS_PACKAGES = (
+    "tf_keras.src",
+    "keras.src",
+    "keras",
+    "tensorflow.python.keras",
+    "tensorflow_core.python.keras",
+)
 _PRIVATE_POOL = "TF_OVERRIDE_GLOBAL_THREADPOOL"
 _session_lock = threading.Lock()
 
 
-class Graph(tf.Graph):
-    """A graph that explains itself when an op is added too late."""
+def load_keras() -> ModuleType:
+    """Import the Keras whose layers work inside `GraphScope.build()`.
 
-    def _check_not_finalized(self) -> None:
-        if self.finalized:
-            raise ScopeError(
-                "Can't add an op to this graph: initialize() has frozen it. Make every op "
-                "inside `with scope.build():`, before scope.initialize()."
-            )
+    Returns:
+        `tf.keras` before TF 2.16, and the `tf_keras` package from then on.
 
-
-def load_keras() -> Any:
-    """The Keras that works in graphs: `tf.keras` until it became Keras 3, then tf-keras."""
-    if tuple(map(int, tf.__version__.split(".")[:2])) < (2, 16):
+    Raises:
+        ScopeError: tf-keras is needed and isn't installed.
+    """
+    if _VERSION < (2, 16):
         return tf.keras
     try:
         import tf_keras
@@ -45,8 +63,22 @@ def load_keras() -> Any:
     return tf_keras
 
 
-def without_deprecation_notices() -> Any:
-    """For calls of ours into the v1 API, about which users can do nothing."""
+def freeze(graph: Graph) -> None:
+    """Finalize `graph`, so that adding an op to it raises an error that gives the cure."""
+
+    def refuse() -> None:
+        raise ScopeError(
+            "Can't add an op to this graph: initialize() has frozen it. Make every op "
+            "inside `with scope.build():`, before scope.initialize()."
+        )
+
+    graph.finalize()
+    # Set on the instance, because TF 2.13 can't construct a subclass of `tf.Graph`.
+    graph._check_not_finalized = refuse
+
+
+def without_deprecation_notices() -> ContextManager[None]:
+    """Silence TensorFlow's notices about our own calls, which users can do nothing about."""
     from tensorflow.python.util import deprecation
 
     return deprecation.silence()
@@ -58,7 +90,8 @@ def where(*arguments: Tensor) -> Tensor:
         return v1.where(*arguments)
 
 
-def open_session(graph: Any, threads: int) -> Any:
+def open_session(graph: Graph, threads: int) -> Session:
+    """Open a session that runs each op in the caller's thread, helped by `threads` threads."""
     config = v1.ConfigProto(
         intra_op_parallelism_threads=threads,
         inter_op_parallelism_threads=-1,  # run in the caller's thread, with no hand-over
@@ -81,9 +114,12 @@ def open_session(graph: Any, threads: int) -> Any:
 
 
 def make_callable(
-    session: Any, feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Any]
-) -> Callable[..., Sequence[Any]]:
-    """The fastest way to run a subgraph. It checks nothing and needs exact dtypes."""
+    session: Session,
+    feeds: Sequence[Tensor],
+    fetches: Sequence[Tensor],
+    targets: Sequence[Operation],
+) -> Runner:
+    """Prepare the fastest way to run a subgraph. It checks nothing and needs exact dtypes."""
     if not hasattr(session, "_make_callable_from_options"):
         return lambda *values: session.run([fetches, targets], dict(zip(names(feeds), values)))[0]
     from tensorflow.core.protobuf.config_pb2 import CallableOptions
@@ -92,16 +128,18 @@ def make_callable(
     return session._make_callable_from_options(options)
 
 
-def names(elements: Sequence[Any]) -> list[str]:
+def names(elements: Iterable[Element]) -> list[str]:
+    """TensorFlow's name for each element."""
     return [element.name for element in elements]
 
 
 def static_shape(tensor: Tensor) -> tuple[int | None, ...] | None:
-    """Plain ints on every version, with None for what isn't known."""
+    """The shape as plain ints, with None for an unknown size; None if the rank is unknown."""
     return None if tensor.shape.ndims is None else tuple(tensor.shape.as_list())
 
 
-def is_eager(value: Any) -> bool:
+def is_eager(value: object) -> bool:
+    """Whether `value` is a tensor that was computed outside any graph."""
     return type(value).__name__ == "EagerTensor"
 
 
@@ -111,9 +149,9 @@ def portable_name(variable: Variable) -> str:
     return re.sub(r"/(lstm|gru|simple_rnn)_cell(_\d+)?(?=/)", "", name)
 
 
-def forget_in_keras(graph: Any) -> None:
-    """Keras keeps tables keyed by graph whose values would keep that graph alive for ever."""
-    for module in ("tf_keras.src", "tensorflow.python.keras", "tensorflow_core.python.keras"):
+def forget_in_keras(graph: Graph) -> None:
+    """Remove `graph` from Keras's tables, which would otherwise keep it alive for ever."""
+    for module in _KERAS_PACKAGES:
         backend = sys.modules.get(f"{module}.backend")
         for table in ("_GRAPH_LEARNING_PHASES", "_GRAPH_VARIABLES", "_GRAPH_TF_OPTIMIZERS"):
             getattr(backend, table, {}).pop(graph, None)

@@ -13,7 +13,7 @@ from tfharness.graph.compat import Variable, static_shape
 def fan_in_uniform(
     rng: np.random.RandomState, inputs: int, outputs: int, gain: float
 ) -> np.ndarray:
-    """A kernel whose outputs have `gain` times the spread of its inputs."""
+    """Draw an `[inputs, outputs]` kernel that multiplies the spread of its inputs by `gain`."""
     limit = gain * np.sqrt(3.0 / max(inputs, 1))
     return rng.uniform(-limit, limit, (inputs, outputs))
 
@@ -36,7 +36,7 @@ _DRAWS: dict[str, Callable[..., np.ndarray]] = {
 def seeded_feeds(
     variables: Mapping[str, Variable], stream: Callable[[str], np.random.RandomState]
 ) -> dict[str, np.ndarray]:
-    """NumPy draws to feed in place of the random ops in the variables' initializers.
+    """Draw with NumPy what to feed in place of the random ops in the variables' initializers.
 
     This makes Keras layers and `get_variable` follow the scope's seed, on every TensorFlow.
     """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from typing import Any, Sequence
+from typing import TYPE_CHECKING, Sequence
 
 import numpy as np
 
@@ -19,12 +19,29 @@ from tfharness.graph.compat import Tensor, tf
 from tfharness.graph.layers import Module
 from tfharness.graph.scope import GraphScope
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
 
 class Normalizer(Module):
-    """Whitens `size` features by their running mean and standard deviation, kept in float64.
+    """Centres and scales features by their running mean and standard deviation.
 
-    `min_std` is a floor on the divisor, and `clip` bounds the result. `frozen`, a mask or a list
-    of indices, names features that `update` leaves alone.
+    The statistics are float64 variables, so they are saved with the scope's other weights.
+
+    Args:
+        scope: where the variables go.
+        name: they are called `name/mean`, `name/variance` and `name/count`.
+        size: the number of features.
+        min_std: the smallest divisor.
+        clip: if given, normalized values are kept within `-clip` and `clip`.
+        frozen: the features that `update` leaves alone, as a mask or as indices.
+
+    Attributes:
+        variables: the mean, the variance and the count, in that order.
+
+    Raises:
+        ConfigError: an argument is out of range.
+        ScopeError: the name is taken, or the scope is initialized or closed.
     """
 
     def __init__(
@@ -53,32 +70,54 @@ class Normalizer(Module):
 
     @property
     def mean(self) -> np.ndarray:
+        """The mean of each feature, shape `[size]`."""
         return self._read()[0]
 
     @property
     def std(self) -> np.ndarray:
-        """The divisor: the standard deviation, but no less than `min_std`."""
+        """The divisor, shape `[size]`: the standard deviation, but no less than `min_std`."""
         return np.maximum(np.sqrt(self._read()[1]), self.min_std)
 
     @property
     def count(self) -> int:
+        """The number of samples that the statistics stand for."""
         return int(self._read()[2])
 
     def normalize(self, inputs: Tensor) -> Tensor:
+        """Add the ops for `(inputs - mean) / std`, clipped if `clip` is set.
+
+        Args:
+            inputs: floats of shape `[..., size]`.
+
+        Returns:
+            A tensor of the same shape and dtype.
+
+        Raises:
+            ConfigError: `inputs` has another width, or isn't floats.
+        """
         with self.scope.build():
             mean, std = self._statistics_like(inputs)
             whitened = (inputs - mean) / std
-            return (
-                whitened if self.clip is None else tf.clip_by_value(whitened, -self.clip, self.clip)
-            )
+            if self.clip is None:
+                return whitened
+            return tf.clip_by_value(whitened, -self.clip, self.clip)
 
     def denormalize(self, inputs: Tensor) -> Tensor:
+        """Add the ops for `inputs * std + mean`. Shapes and errors are those of `normalize`."""
         with self.scope.build():
             mean, std = self._statistics_like(inputs)
             return inputs * std + mean
 
-    def update(self, samples: Any) -> None:
-        """Merge in samples of shape `[..., size]`."""
+    def update(self, samples: ArrayLike) -> None:
+        """Merge samples into the statistics. After an error, they are unchanged.
+
+        Args:
+            samples: numbers of shape `[..., size]`.
+
+        Raises:
+            FeedError: the last axis has another size.
+            NonFiniteError: a sample holds NaN or infinity.
+        """
         samples = self._finite("samples", samples)
         if samples.shape[-1:] != (self.size,):
             raise FeedError(
@@ -100,13 +139,21 @@ class Normalizer(Module):
                 count + len(samples),
             )
 
-    def set(self, mean: Any, std: Any, count: float | None = None) -> None:
+    def set(self, mean: ArrayLike, std: ArrayLike, count: float | None = None) -> None:
         """Overwrite the statistics, frozen features included.
 
-        `count` is their weight against later samples. It stays as it is by default; while it is
-        0, the first `update` replaces them.
+        Args:
+            mean: one number, or shape `[size]`.
+            std: one number, or shape `[size]`.
+            count: how many samples they count as, against later ones. By default it is kept.
+                While it is 0, the next `update` replaces them.
+
+        Raises:
+            FeedError: a shape is wrong, or `std` is negative.
+            NonFiniteError: a value is NaN or infinite.
         """
-        mean, std = self._finite("mean", mean), self._finite("std", std)
+        mean = self._finite("mean", mean)
+        std = self._finite("std", std)
         for what, values in (("mean", mean), ("std", std)):
             if values.shape not in ((), (self.size,)):
                 raise FeedError(
@@ -127,7 +174,7 @@ class Normalizer(Module):
         std = tf.maximum(tf.sqrt(self._variance), self.min_std)
         return tf.cast(self._mean, inputs.dtype), tf.cast(std, inputs.dtype)
 
-    def _finite(self, what: str, values: Any) -> np.ndarray:
+    def _finite(self, what: str, values: ArrayLike) -> np.ndarray:
         try:
             array = np.asarray(values, np.float64)
         except (TypeError, ValueError):
@@ -146,5 +193,5 @@ class Normalizer(Module):
     def _read(self) -> list[np.ndarray]:
         return list(self.scope.get_weights(self._names()).values())
 
-    def _write(self, *values: Any) -> None:
+    def _write(self, *values: ArrayLike) -> None:
         self.scope.set_weights(dict(zip(self._names(), values)))

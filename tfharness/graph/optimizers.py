@@ -8,10 +8,10 @@ import numpy as np
 
 from tfharness.errors import ConfigError
 from tfharness.graph.compat import (
+    Operation,
     Tensor,
     Variable,
     portable_name,
-    static_shape,
     tf,
     v1,
     without_deprecation_notices,
@@ -21,7 +21,24 @@ from tfharness.graph.scope import GraphScope
 
 
 class Adam(Module):
-    """Trains `variables`, after scaling their gradients down to a joint `max_grad_norm`."""
+    """The Adam optimizer, with the same slot names and arithmetic on every TensorFlow.
+
+    Args:
+        scope: where the slots go.
+        name: the slots of a variable `w` are called `name/w/m` and `name/w/v`.
+        variables: the float32 variables to train.
+        max_grad_norm: if given, all gradients are scaled down together to at most this norm.
+        beta1: the decay of the gradients' running mean.
+        beta2: the decay of the running mean of their squares.
+        epsilon: added to the divisor.
+
+    Attributes:
+        trained: the variables that it trains.
+        variables: its own slots, and nothing else.
+
+    Raises:
+        ScopeError: the name is taken, or the scope is initialized or closed.
+    """
 
     def __init__(
         self,
@@ -36,23 +53,27 @@ class Adam(Module):
     ) -> None:
         super().__init__(scope, name)
         self.trained = list(variables)
-        self._max_grad_norm, self._betas, self._epsilon = max_grad_norm, (beta1, beta2), epsilon
+        self._max_grad_norm = max_grad_norm
+        self._betas = (beta1, beta2)
+        self._epsilon = epsilon
         # Running products, since `pow` rounds differently on each TensorFlow.
         self._powers = self._variable("beta_powers", self._betas, trainable=False)
         self._moments = [
-            [
-                self._variable(
-                    f"{portable_name(variable)}/{moment}",
-                    np.zeros(static_shape(variable)),
-                    trainable=False,
-                )
-                for moment in "mv"
-            ]
-            for variable in self.trained
+            (self._slot(variable, "m"), self._slot(variable, "v")) for variable in self.trained
         ]
 
     def gradients(self, loss: Tensor) -> list[Tensor]:
-        """One for each variable, unclipped. A variable that `loss` doesn't use gets zeros."""
+        """Add the ops for the gradients of `loss`, unclipped.
+
+        Args:
+            loss: a scalar tensor.
+
+        Returns:
+            One tensor for each trained variable, in its shape; zeros if `loss` doesn't use it.
+
+        Raises:
+            ConfigError: `loss` uses none of the variables.
+        """
         with self.scope.build(), without_deprecation_notices():
             found = tf.gradients(loss, self.trained)
             if all(gradient is None for gradient in found):
@@ -62,11 +83,31 @@ class Adam(Module):
                 for variable, gradient in zip(self.trained, found)
             ]
 
-    def minimize(self, loss: Tensor, learning_rate: Tensor | float) -> Tensor:
-        """The op that takes one step."""
+    def minimize(self, loss: Tensor, learning_rate: Tensor | float) -> Operation:
+        """Make the op that takes one step down `loss`.
+
+        Args:
+            loss: a scalar tensor.
+            learning_rate: a number or a scalar tensor.
+
+        Returns:
+            The op to run for each step.
+
+        Raises:
+            ConfigError: `loss` uses none of the variables.
+        """
         return self.apply(self.gradients(loss), learning_rate)
 
-    def apply(self, gradients: Sequence[Tensor], learning_rate: Tensor | float) -> Tensor:
+    def apply(self, gradients: Sequence[Tensor], learning_rate: Tensor | float) -> Operation:
+        """Make the op that takes one step along given gradients.
+
+        Args:
+            gradients: one for each trained variable, as `gradients()` returns them.
+            learning_rate: a number or a scalar tensor.
+
+        Returns:
+            The op to run for each step.
+        """
         with self.scope.build():
             if self._max_grad_norm is not None:
                 norm = tf.sqrt(2 * tf.add_n([tf.nn.l2_loss(gradient) for gradient in gradients]))
@@ -86,3 +127,7 @@ class Adam(Module):
                 ]
             with tf.control_dependencies(steps):
                 return tf.group(v1.assign(self._powers, powers * self._betas))
+
+    def _slot(self, variable: Variable, moment: str) -> Variable:
+        zeros = np.zeros(variable.shape.as_list())
+        return self._variable(f"{portable_name(variable)}/{moment}", zeros, trainable=False)

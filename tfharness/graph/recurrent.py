@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Callable
 
 import numpy as np
 
@@ -15,7 +15,25 @@ from tfharness.graph.scope import GraphScope
 
 
 class LSTMCell(Module):
-    """One step of an LSTM, with Keras's weight layout. A state is `[batch, 2 * units]`: h, c."""
+    """One step of an LSTM. Its gates are in Keras's order: input, forget, candidate, output.
+
+    Args:
+        scope: where the variables go. Its seed decides the kernels.
+        name: the start of the variables' names.
+        input_size: the number of features that go in.
+        units: the number of features that come out.
+
+    Attributes:
+        state_size: `2 * units`. A state holds h and then c, and is all zeros at the start.
+        kernel: shape `[input_size, 4 * units]`.
+        recurrent_kernel: shape `[units, 4 * units]`.
+        bias: shape `[4 * units]`.
+        variables: those three.
+
+    Raises:
+        ConfigError: a size is below 1.
+        ScopeError: the name is taken, or the scope is initialized or closed.
+    """
 
     def __init__(self, scope: GraphScope, name: str, input_size: int, units: int) -> None:
         super().__init__(scope, name)
@@ -31,31 +49,67 @@ class LSTMCell(Module):
         self.bias = self._variable("bias", np.repeat([0.0, 1.0, 0.0, 0.0], units))
 
     def __call__(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The output and the next state."""
+        """Add the ops for one step.
+
+        Args:
+            inputs: shape `[batch, input_size]`.
+            state: shape `[batch, state_size]`.
+
+        Returns:
+            The output, `[batch, units]`, and the next state.
+
+        Raises:
+            ConfigError: `inputs` has another width.
+        """
         with self.scope.build():
             h, c = tf.split(state, 2, axis=1)
             h, c = _advance(self.project(inputs) + tf.matmul(h, self.recurrent_kernel), c)
             return h, tf.concat([h, c], axis=1)
 
     def project(self, inputs: Tensor) -> Tensor:
-        """The half of a step that needs no state, so that all steps can share one product."""
+        """Map `[..., input_size]` to the inputs' share of the gates, `[..., 4 * units]`."""
         self._check_input(inputs, self.input_size)
         return tf.nn.bias_add(project(inputs, self.kernel), self.bias)
 
 
 def seq_lens_placeholder(scope: GraphScope, max_seq_len: int, name: str = "seq_lens") -> Tensor:
-    """One length per sequence. Negative, fractional and too long ones are refused when fed."""
-    bounds = 0, check_integer("max_seq_len", max_seq_len, 1)
+    """Add the input that takes each sequence's length.
+
+    Args:
+        scope: where it goes.
+        max_seq_len: the length to which sequences are padded.
+        name: what feeds and errors call it.
+
+    Returns:
+        An int32 placeholder of shape `[batch]`. Feeding it a length that is negative, fractional
+        or above `max_seq_len` raises a `FeedError`.
+
+    Raises:
+        ConfigError: `max_seq_len` is below 1.
+    """
+    bounds = (0, check_integer("max_seq_len", max_seq_len, 1))
     return scope.placeholder(name, [None], np.int32, bounds=bounds)
 
 
 def unroll(
     cell: LSTMCell, inputs: Tensor, state: Tensor, seq_lens: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Run `cell` over `[batch, time, features]`, where the size of `time` is fixed.
+    """Run `cell` over padded sequences.
 
-    Returns the outputs, which are 0 in the padding, and each sequence's state after its own last
-    step. Whatever the padding holds, even NaN, reaches neither them nor any gradient.
+    Whatever the padding holds, even NaN, reaches no output, state or gradient.
+
+    Args:
+        cell: the LSTM.
+        inputs: shape `[batch, time, cell.input_size]`, where `time` is a fixed number.
+        state: the state before the first step, `[batch, cell.state_size]`.
+        seq_lens: each sequence's length, int32 of shape `[batch]`.
+
+    Returns:
+        The outputs, `[batch, time, cell.units]`, which are 0 in the padding; and each sequence's
+        state after its own last step, `[batch, cell.state_size]`.
+
+    Raises:
+        ConfigError: `inputs` has another rank or width, or no fixed `time`.
     """
     shape = static_shape(inputs)
     if shape is None or len(shape) != 3 or shape[1] is None:
@@ -72,40 +126,49 @@ def unroll(
 
 
 def _advance(gates: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-    write, keep, candidate, read = tf.split(gates, 4, axis=1)
-    c = tf.sigmoid(keep) * c + tf.sigmoid(write) * tf.tanh(candidate)
-    return tf.sigmoid(read) * tf.tanh(c), c
+    """The next h and c, from the gates before their activations."""
+    input_gate, forget_gate, candidate, output_gate = tf.split(gates, 4, axis=1)
+    c = tf.sigmoid(forget_gate) * c + tf.sigmoid(input_gate) * tf.tanh(candidate)
+    return tf.sigmoid(output_gate) * tf.tanh(c), c
 
 
 @tf.custom_gradient
-def _recur(projected: Tensor, state: Tensor, kernel: Tensor) -> Any:
+def _recur(
+    projected: Tensor, state: Tensor, kernel: Tensor
+) -> tuple[tuple[Tensor, Tensor], Callable[..., tuple[Tensor, ...]]]:
     """Every h and every c, `[batch, time + 1, units]`, with the first state's in front.
 
     TensorFlow's own gradient would transpose the kernel, and make a gradient for it, at each
     step. Doing both once makes an update twice as fast.
     """
-    states, gates = [tf.split(state, 2, axis=1)], []
+    states = [tf.split(state, 2, axis=1)]
+    gates = []
     for step in tf.unstack(projected, axis=1):
         h, c = states[-1]
         gates.append(step + tf.matmul(h, kernel))
         states.append(_advance(gates[-1], c))
     hs, cs = (tf.stack(part, axis=1) for part in zip(*states))
 
-    def gradient(*upstream: Tensor) -> tuple[Tensor, ...]:
+    def gradient(grad_hs: Tensor, grad_cs: Tensor) -> tuple[Tensor, ...]:
         # Without `ensure_shape`, the graph optimizer would transpose in each product again.
         transposed = tf.ensure_shape(tf.transpose(kernel), [None, None])
-        *earlier, (of_h, of_c) = zip(*(tf.unstack(part, len(states), axis=1) for part in upstream))
-        of_gates = []
+        upstream_h = tf.unstack(grad_hs, len(states), axis=1)
+        upstream_c = tf.unstack(grad_cs, len(states), axis=1)
+        grad_h = upstream_h[-1]
+        grad_c = upstream_c[-1]
+        grad_gates = []
         for t in reversed(range(len(gates))):
             inputs = [gates[t], states[t][1]]
-            of_gate, of_c = tf.gradients(
-                list(states[t + 1]), inputs, [of_h, of_c], stop_gradients=inputs
+            grad_gate, grad_c = tf.gradients(
+                list(states[t + 1]), inputs, [grad_h, grad_c], stop_gradients=inputs
             )
-            of_h, of_c = earlier[t][0] + tf.matmul(of_gate, transposed), earlier[t][1] + of_c
-            of_gates.append(of_gate)
-        of_projected = tf.stack(of_gates[::-1], axis=1)
-        rows = [tf.reshape(x, [-1, x.shape.as_list()[-1]]) for x in (hs[:, :-1], of_projected)]
-        return of_projected, tf.concat([of_h, of_c], axis=1), tf.matmul(*rows, transpose_a=True)
+            grad_h = upstream_h[t] + tf.matmul(grad_gate, transposed)
+            grad_c = upstream_c[t] + grad_c
+            grad_gates.append(grad_gate)
+        grad_projected = tf.stack(grad_gates[::-1], axis=1)
+        rows = [tf.reshape(x, [-1, x.shape.as_list()[-1]]) for x in (hs[:, :-1], grad_projected)]
+        grad_state = tf.concat([grad_h, grad_c], axis=1)
+        return grad_projected, grad_state, tf.matmul(*rows, transpose_a=True)
 
     return (hs, cs), gradient
 

@@ -1,56 +1,87 @@
-"""One graph and one session, with an explicit life: build, initialize, run, close."""
+"""One graph and one session, with four stages: build, initialize, run, close."""
 
 from __future__ import annotations
 
 import contextlib
 import threading
-from typing import Any, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Iterable, Iterator, Mapping, NamedTuple, Tuple, TypeVar, Union
 
 import numpy as np
 
 from tfharness.errors import ConfigError, FeedError, ScopeError, check_integer
 from tfharness.graph import checks, compat
-from tfharness.graph.compat import Tensor, Variable, tf, v1
-from tfharness.graph.function import Function
+from tfharness.graph.compat import Graph, Operation, Session, Shape, Tensor, Variable, tf, v1
+from tfharness.graph.function import Fetches, Function, Results
 from tfharness.graph.initializers import seeded_feeds
+from tfharness.graph.runtime import Runtime
 from tfharness.system import seeding
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+#: Values by tensor or by a tensor's name, as a dict or as pairs.
+FeedValues = Union[Mapping[Tensor, object], Iterable[Tuple[Tensor, object]]]
+_Scope = TypeVar("_Scope", bound="GraphScope")
+
+
+class _Setter(NamedTuple):
+    """The means to overwrite one variable after the graph is frozen."""
+
+    placeholder: Tensor
+    assignment: Operation
+    convert: checks.Feed
 
 
 class GraphScope:
-    """Owns a graph and a session, and changes nothing else in the process.
+    """Owns one TensorFlow graph and one session, and leaves the rest of the process as it is.
 
-    `seed` decides every initial weight. `threads` is the number of threads inside one op; more
-    than one changes results in their last bits.
+    Add ops inside `build()`, call `initialize()` once, run them, then `close()`. A `with` block
+    closes the scope at its end.
+
+    Args:
+        seed: decides every initial weight, the same on each TensorFlow.
+        threads: how many threads work inside one op. More than one changes results in their last
+            bits.
+
+    Attributes:
+        seed: as given.
+
+    Raises:
+        ConfigError: `seed` is negative, or `threads` is below 1.
     """
 
     def __init__(self, seed: int = 0, *, threads: int = 1) -> None:
         self.seed = check_integer("seed", seed)
         self._threads = check_integer("threads", threads, 1)
-        #: True from `initialize()` until `close()`.
-        self.ready = False
-        self._graph: Any = compat.Graph()
-        self._session: Any = None
+        self._runtime = Runtime()
         self._lock = threading.RLock()
-        self._bounds: dict[str, tuple[float, float]] = {}
-        self._setters: dict[str, tuple[Tensor, Any, checks.Feed]] = {}
+        self._setters: dict[str, _Setter] = {}
         self._weights: dict[str, Variable] = {}
-        self._runs: dict[Any, Function] = {}
+        # What `run` has compiled, by the names of the inputs and of the outputs.
+        self._functions: dict[tuple[tuple[str, ...], ...], Function] = {}
 
-    def __enter__(self) -> GraphScope:
+    def __enter__(self: _Scope) -> _Scope:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
     @property
-    def graph(self) -> Any:
-        self._require_open("use its graph")
-        return self._graph
+    def ready(self) -> bool:
+        """True from `initialize()` until `close()`."""
+        return self._runtime.ready
 
     @property
-    def session(self) -> Any:
+    def graph(self) -> Graph:
+        """The `tf.Graph`. Raises `ScopeError` once the scope is closed."""
+        self._runtime.require_open("use its graph")
+        return self._runtime.graph
+
+    @property
+    def session(self) -> Session:
+        """The `tf.compat.v1.Session`. Raises `ScopeError` unless the scope is `ready`."""
         self.require_ready("use the session")
-        return self._session
+        return self._runtime.session
 
     @property
     def variables(self) -> dict[str, Variable]:
@@ -65,60 +96,107 @@ class GraphScope:
 
     @contextlib.contextmanager
     def build(self) -> Iterator[GraphScope]:
-        """Make the graph the default one, in this thread, for the block. Blocks may nest."""
+        """Make the graph the default one, in this thread, for a `with` block. Blocks may nest.
+
+        Yields:
+            This scope.
+
+        Raises:
+            ScopeError: the scope is initialized or closed, or an op in the block was given a
+                tensor from another graph.
+        """
         with self._lock:
-            self._require_unfrozen("build")
-            try:
-                with self._graph.as_default():
-                    yield self
-            except (TypeError, ValueError, RuntimeError) as error:
-                ours = (
-                    None if isinstance(error, ScopeError) else checks.explain_foreign_tensor(error)
-                )
-                if ours is None:
-                    raise
-                raise ours from None
+            self._runtime.require_unfrozen("build")
+            with checks.explaining_foreign_tensors(), self.graph.as_default():
+                yield self
 
     def placeholder(
         self,
         name: str,
-        shape: Sequence[int | None] | None,
-        dtype: Any = np.float32,
+        shape: Shape | None,
+        dtype: DTypeLike = np.float32,
         *,
         bounds: tuple[float, float] | None = None,
     ) -> Tensor:
-        """An input of the graph. A value outside `bounds`, ends included in them, is refused."""
+        """Add an input to the graph.
+
+        Args:
+            name: what feeds and errors call it.
+            shape: the size of each axis, with None for any size; None alone allows any shape.
+            dtype: a NumPy or TensorFlow dtype.
+            bounds: the lowest and the highest value that may be fed.
+
+        Returns:
+            The placeholder.
+
+        Raises:
+            ConfigError: `name` isn't a valid name.
+            ScopeError: the scope is initialized or closed.
+        """
         with self._naming(name):
             tensor = v1.placeholder(dtype, shape, name)
         if bounds is not None:
-            self._bounds[tensor.name] = bounds
+            self._runtime.bounds[tensor.name] = bounds
         return tensor
 
     def variable(
-        self, name: str, value: Any, dtype: Any = None, *, trainable: bool = True
+        self, name: str, value: ArrayLike, dtype: DTypeLike | None = None, *, trainable: bool = True
     ) -> Variable:
-        """A variable called exactly `name`. Floats become float32 unless `dtype` is given."""
-        value = np.asarray(value, dtype)
-        if dtype is None and value.dtype.kind == "f":
-            value = value.astype(np.float32)
+        """Add a variable.
+
+        Args:
+            name: its exact name. No number is ever appended.
+            value: its first value, which also gives its shape.
+            dtype: by default that of `value`, except that floats become float32.
+            trainable: whether optimizers may change it. Only floats are ever trainable.
+
+        Returns:
+            The variable.
+
+        Raises:
+            ConfigError: `name` isn't a valid name.
+            ScopeError: the name is taken, or the scope is initialized or closed.
+        """
+        array = np.asarray(value, dtype)
+        is_float = array.dtype.kind == "f"
+        if dtype is None and is_float:
+            array = array.astype(np.float32)
         with self._naming(name), compat.without_deprecation_notices():
             if name in self.variables:
                 raise ScopeError(f"This scope has a variable {name!r} already. Use another name.")
             # A closing slash makes TensorFlow take the name as it is, and not number it.
-            return v1.Variable(
-                value, trainable and value.dtype.kind == "f", name=f"{name}/", use_resource=True
-            )
+            return v1.Variable(array, trainable and is_float, name=f"{name}/", use_resource=True)
 
     def stream(self, name: str) -> np.random.RandomState:
-        """A fresh random stream that depends on the seed and on `name` alone."""
+        """Make a random stream that depends on the scope's seed and on `name` alone."""
         return seeding.stream(self.seed, "graph", name)
 
-    def function(self, inputs: Mapping[str, Tensor], outputs: Any) -> Function:
-        """Compile `outputs` (a tensor, an op, or nested dicts, lists and tuples of them)."""
-        return Function(self, inputs, outputs)
+    def function(self, inputs: Mapping[str, Tensor | str], outputs: Fetches) -> Function:
+        """Make a subgraph into a plain function. This is the fast way to run it many times.
+
+        It may be made before or after `initialize()`, and called only after.
+
+        Args:
+            inputs: for each keyword of the function, the tensor that it feeds, or its name.
+            outputs: a tensor, a variable, an op or a tensor's name, or nested dicts, lists and
+                tuples of them.
+
+        Returns:
+            A function from arrays, by keyword, to the structure of `outputs`.
+
+        Raises:
+            FeedError: `outputs` need a placeholder that isn't an input, or an input is a variable.
+            ScopeError: a tensor isn't this scope's, or the scope is closed.
+        """
+        return Function(self._runtime, inputs, outputs)
 
     def initialize(self) -> None:
-        """Give every variable its first value, and freeze the graph."""
+        """Give every variable its first value, and freeze the graph.
+
+        Raises:
+            FeedError: a variable's first value depends on a placeholder.
+            ScopeError: the scope is initialized already, or closed.
+        """
         if self.ready:
             raise ScopeError(
                 "initialize() was called twice, which would wipe trained or restored weights. "
@@ -126,99 +204,106 @@ class GraphScope:
             )
         with self.build():
             weights = self.variables
-            for name, variable in weights.items():
-                shape, dtype = variable.shape, variable.dtype.base_dtype
-                value = v1.placeholder(dtype, shape, f"{name}/new_value")
-                self._setters[name] = (
-                    value,
-                    v1.assign(variable, value).op,
-                    checks.Feed(value, name=name),
-                )
+            self._setters = {name: _setter(name, variable) for name, variable in weights.items()}
             everything = [*weights.values(), *v1.local_variables()]
-            first_values = [v1.variables_initializer(everything), v1.tables_initializer()]
-            checks.require_fed(first_values, [])
-            self._graph.finalize()
-            self._session = compat.open_session(self._graph, self._threads)
-            self._session.run(first_values, seeded_feeds(weights, self.stream))
-            self._weights, self.ready = weights, True
+            initializers = [v1.variables_initializer(everything), v1.tables_initializer()]
+            checks.require_fed(initializers, [])
+            self._runtime.start(self._threads)
+            self._runtime.session.run(initializers, seeded_feeds(weights, self.stream))
+            self._weights = weights
+            self._runtime.ready = True
 
-    def run(self, fetches: Any, feed: Mapping[Any, Any] | Iterable[tuple[Any, Any]] = ()) -> Any:
-        """`session.run` with checks. `feed` is a dict or pairs, keyed by tensor or by name."""
+    def run(self, fetches: Fetches, feed: FeedValues = ()) -> Results:
+        """Compute `fetches`, as `session.run` does, after checking the feed.
+
+        Args:
+            fetches: a tensor, a variable, an op or a tensor's name, or nested dicts, lists and
+                tuples of them.
+            feed: values by tensor or by a tensor's name, as a dict or as pairs.
+
+        Returns:
+            The structure of `fetches`, with an array for each tensor and None for each op.
+
+        Raises:
+            FeedError: a needed placeholder isn't fed, a variable is, or a value has the wrong
+                shape, dtype or range.
+            ScopeError: a tensor isn't this scope's, or the scope isn't `ready`.
+        """
         pairs = list(feed.items() if isinstance(feed, Mapping) else feed or ())
         graph = self.graph
         inputs = [checks.feedable(graph, key) for key, _ in pairs]
         outputs = [checks.own_element(graph, item) for item in tf.nest.flatten(fetches)]
         self.require_ready(f"run {', '.join(map(checks.label, outputs[:3]))}")
-        key = tuple(compat.names(inputs)), tuple(compat.names(outputs))
-        if len(set(key[0])) < len(inputs):
-            raise FeedError(f"The feed has one tensor twice among {list(key[0])}. Feed it once.")
-        if key not in self._runs:
-            self._runs[key] = self.function(dict(zip(key[0], inputs)), outputs)
-        results = self._runs[key](**{name: value for name, (_, value) in zip(key[0], pairs)})
+        names = compat.names(inputs)
+        if len(set(names)) < len(names):
+            raise FeedError(f"The feed has one tensor twice among {names}. Feed it once.")
+        key = (tuple(names), tuple(compat.names(outputs)))
+        if key not in self._functions:
+            self._functions[key] = self.function(dict(zip(names, inputs)), outputs)
+        results = self._functions[key](**{name: value for name, (_, value) in zip(names, pairs)})
         return tf.nest.pack_sequence_as(fetches, results)
 
     def get_weights(self, names: Iterable[str] | None = None) -> dict[str, np.ndarray]:
-        """Copies of all variables, or of those in `names`."""
+        """Read variables.
+
+        Args:
+            names: keys of `variables`; by default, all.
+
+        Returns:
+            A copy of each value, by name.
+
+        Raises:
+            FeedError: there is no variable of that name.
+            ScopeError: the scope isn't `ready`.
+        """
         self.require_ready("read weights")
         names = list(self._weights if names is None else names)
         values = self.run([self._weights[self._known(name)] for name in names])
         return {name: np.array(value) for name, value in zip(names, values)}
 
-    def set_weights(self, weights: Mapping[str, Any]) -> None:
-        """Overwrite some or all variables. If any name or shape is wrong, none changes."""
+    def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
+        """Overwrite some or all variables. After an error, none has changed.
+
+        Args:
+            weights: new values, by the keys of `variables`.
+
+        Raises:
+            FeedError: a name is unknown, or a value has the wrong shape or dtype.
+            ScopeError: the scope isn't `ready`.
+        """
         self.require_ready("set weights")
-        assignments, feed = [], []
+        assignments = []
+        feed = []
         for name, value in weights.items():
-            placeholder, assignment, convert = self._setters[self._known(name)]
-            assignments.append(assignment)
+            setter = self._setters[self._known(name)]
+            assignments.append(setter.assignment)
             # A variable may adopt the buffer that it is fed, so it gets its own copy.
-            feed.append((placeholder, convert(value).copy()))
+            feed.append((setter.placeholder, setter.convert(value).copy()))
         self.run(assignments, feed)
 
     def close(self) -> None:
         """Free the session and the graph. Closing again does nothing."""
         with self._lock:
-            self.ready = False
-            if self._session is not None:
-                self._session.close()
-            if self._graph is not None:
-                compat.forget_in_keras(self._graph)
-            self._graph = self._session = None
-            self._weights, self._setters, self._runs = {}, {}, {}
+            self._runtime.close()
+            self._weights = {}
+            self._setters = {}
+            self._functions = {}
 
     def feed_for(self, tensor: Tensor) -> checks.Feed:
-        return checks.Feed(tensor, self._bounds.get(tensor.name))
+        """Make the function that checks a value for `tensor` and converts it to an array."""
+        return checks.Feed(tensor, self._runtime.bounds.get(tensor.name))
 
     def require_ready(self, action: str) -> None:
-        self._require_open(action)
-        if not self.ready:
-            raise ScopeError(
-                f"Can't {action} before the scope is initialized. Call scope.initialize() "
-                "once, after the last build() block."
-            )
-
-    def _require_open(self, action: str) -> None:
-        if self._graph is None:
-            raise ScopeError(
-                f"Can't {action}: the scope is closed. Do this before close(), or inside the "
-                "`with` block, or make a new scope."
-            )
-
-    def _require_unfrozen(self, action: str) -> None:
-        self._require_open(action)
-        if self._graph.finalized:
-            raise ScopeError(
-                f"Can't {action} after initialize(), which freezes the graph. Move this into "
-                "`with scope.build():`, before scope.initialize()."
-            )
+        """Raise a `ScopeError` that names `action`, unless the scope is `ready`."""
+        self._runtime.require_ready(action)
 
     @contextlib.contextmanager
     def _naming(self, name: str) -> Iterator[None]:
         """Build outside any name scope or control dependency that the caller is in."""
-        self._require_unfrozen(f"add {name!r}")
-        with self.build(), self._graph.name_scope(None), self._graph.control_dependencies(None):
+        self._runtime.require_unfrozen(f"add {name!r}")
+        with self.build(), self.graph.name_scope(None), self.graph.control_dependencies(None):
             try:
-                with self._graph.name_scope(f"{name}/"):
+                with self.graph.name_scope(f"{name}/"):
                     pass
             except ValueError:
                 raise ConfigError(
@@ -231,3 +316,8 @@ class GraphScope:
             some = ", ".join(list(self._weights)[:8])
             raise FeedError(f"This scope has no variable {name!r}. Its variables include: {some}.")
         return name
+
+
+def _setter(name: str, variable: Variable) -> _Setter:
+    value = v1.placeholder(variable.dtype.base_dtype, variable.shape, f"{name}/new_value")
+    return _Setter(value, v1.assign(variable, value).op, checks.Feed(value, name=name))
