@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
-from tfharness.cli.common import (
-    FAILED,
-    Result,
-    add_command,
-)
+from tfharness.cli.command import FAILED, Commands, Result, add_command
 
 
 def diff(args: argparse.Namespace) -> Result:
@@ -20,9 +15,9 @@ def diff(args: argparse.Namespace) -> Result:
     return Result(comparison.to_dict(), str(comparison), 0 if comparison.ok else FAILED)
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command and its arguments."""
     add = add_command(commands, "diff", diff).add_argument
-    add("first", metavar="A")
-    add("second", metavar="B")
+    add("first", metavar="A", help="a recording")
+    add("second", metavar="B", help="the recording to compare it with")
     add("--tolerance", type=float, metavar="T", help="default: the one recorded with each tensor")

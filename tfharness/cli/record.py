@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
-from tfharness.cli.common import (
-    Result,
-    add_command,
-    load_tensorflow,
-)
+from tfharness.cli.command import Commands, Result, add_command
+from tfharness.cli.startup import load_tensorflow
 
 
 def record(args: argparse.Namespace) -> Result:
@@ -23,6 +19,7 @@ def record(args: argparse.Namespace) -> Result:
     return Result(data, f"Wrote {len(recording.tensors)} tensors to {args.file}.")
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command and its arguments."""
-    add_command(commands, "record", record).add_argument("file", metavar="FILE")
+    add = add_command(commands, "record", record).add_argument
+    add("file", metavar="FILE", help="where to write the recording")
