@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfharness import checkpoint
+from tfharness.agents.saved import network_weights
 from tfharness.checkpoint import Content
 from tfharness.errors import CheckpointError
 from tfharness.rollout.replay import ReplayBuffer
@@ -39,7 +40,7 @@ def inspect_checkpoint(
         config = _plain(agent.get("config", policy["config"]))
         metadata = _plain(policy["metadata"])
         shapes = {name: list(value.shape) for name, value in content["weights"].items()}
-        networks = [(name, shape) for name, shape in shapes.items() if "_adam/" not in name]
+        networks = [(name, shapes[name]) for name in network_weights(content)]
         replay = _replay_buffer(content)
 
     settings = [(name, json.dumps(value)) for name, value in config.items()]
