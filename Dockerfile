@@ -1,13 +1,14 @@
 # docker build --build-arg STACK=tf1 .     STACK is tf1, tf2.3 or tf2.
 # BASE may name any image that has the stack's Python, with pip, as `python`.
+# The pinned wheels exist only for x86-64, so the images name that platform. An Arm host emulates it.
 ARG STACK=tf2
 ARG BASE=python-for-${STACK}
 
-FROM python:3.7-slim AS python-for-tf1
-FROM python:3.8-slim AS python-for-tf2.3
-FROM python:3.11-slim AS python-for-tf2
+FROM --platform=linux/amd64 python:3.7-slim AS python-for-tf1
+FROM --platform=linux/amd64 python:3.8-slim AS python-for-tf2.3
+FROM --platform=linux/amd64 python:3.11-slim AS python-for-tf2
 
-FROM ${BASE}
+FROM --platform=linux/amd64 ${BASE}
 ARG STACK
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 MPLCONFIGDIR=/tmp/matplotlib
 

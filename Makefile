@@ -3,8 +3,14 @@ STACK ?= $(if $(filter 3.7,$(VERSION)),tf1,$(if $(filter 3.8,$(VERSION)),tf2.3,t
 VERSION := $(shell $(or $(PYTHON),python3) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 PYTHON_tf1 = 3.7
 PYTHON_tf2.3 = 3.8
+PYTHON_tf2.13 = 3.8
 PYTHON_tf2 = 3.11
 PYTHON ?= $(shell scripts/find-python $(PYTHON_$(STACK)))
+
+# The stacks that run only the smoke tests need no more than `test`.
+EXTRAS = $(or $(EXTRAS_$(STACK)),test)
+EXTRAS_tf1 = test,ray
+EXTRAS_tf2 = test,ray,lint
 
 VENV = .venv-$(STACK)
 # The pins are for one Python each. Any other gets the newest versions that fit it.
@@ -12,7 +18,7 @@ PINS = $$($(VENV)/bin/python -V | grep -qF ' $(PYTHON_$(STACK)).' && echo -c con
 INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(PINS)
 SOURCES = setup.py constraints/$(STACK).txt
 
-.PHONY: demo test lint images
+.PHONY: demo test lint reference images
 
 demo: $(VENV)/.installed
 	$(VENV)/bin/deepmimic run backflip --video backflip.mp4
@@ -20,28 +26,26 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-test
 	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-lint: $(VENV)/.installed-lint
+lint: $(VENV)/.installed-test
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+reference: $(VENV)/.installed-test
+	$(VENV)/bin/python scripts/write-reference
 
 images:
 	scripts/check-images
 
 $(VENV)/bin/python:
-	test -n "$(PYTHON)" && "$(PYTHON)" -m venv $(VENV)
+	@test -n "$(PYTHON)" && "$(PYTHON)" scripts/warn-of-compiling
+	"$(PYTHON)" -m venv $(VENV)
 	$@ -m pip install --quiet --upgrade pip
 
 $(VENV)/.installed: $(SOURCES) | $(VENV)/bin/python
-	$(INSTALL) -e .
+	$(INSTALL) -e '.[pybullet]'
 	touch $@
 
 $(VENV)/.installed-test: $(SOURCES) | $(VENV)/bin/python
-	$(INSTALL) -e '.[test$(if $(filter tf2.3,$(STACK)),,$(COMMA)ray)]'
+	$(INSTALL) -e '.[pybullet,$(EXTRAS)]'
 	touch $@
-
-$(VENV)/.installed-lint: $(SOURCES) | $(VENV)/bin/python
-	$(INSTALL) -e '.[lint]'
-	touch $@
-
-COMMA = ,

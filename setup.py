@@ -3,11 +3,13 @@
 import re
 from pathlib import Path
 
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, setup
 
 ROOT = Path(__file__).parent
 TF1, TF2 = "python_version < '3.8'", "python_version >= '3.8'"
 KERAS_3 = "python_version >= '3.9'"  # where pip picks a TensorFlow whose own Keras has no graphs
+# Elsewhere pip would compile pybullet, which often fails and which tfharness doesn't need.
+LINUX = "sys_platform == 'linux'"
 
 setup(
     name="tfharness",
@@ -17,21 +19,24 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.7",
-    packages=find_packages(include=["tfharness*", "deepmimic*"]),
-    package_data={
-        "tfharness": ["py.typed", "*.pyi"],
-        "deepmimic": ["py.typed", "*.pyi", "skills/catalogue.json", "skills/policies/*.tfh"],
-    },
+    package_dir={"": "."},  # makes an editable install a plain path, which editors can follow
+    packages=find_namespace_packages(
+        include=["tfharness", "tfharness.*", "deepmimic", "deepmimic.*"], exclude=["*.__pycache__"]
+    ),
+    package_data={"": ["py.typed", "*.pyi", "*.json", "*.tfh"]},
     install_requires=[
         f"tensorflow >=1.15.5,<2; {TF1}",
         f"numpy >=1.18.5,<1.19; {TF1}",
         f"protobuf >=3.8,<3.21; {TF1}",
-        f"pybullet >=3.2.5,<3.2.6; {TF1}",  # later wheels need a newer NumPy
+        f"pybullet >=3.2.5,<3.2.6; {TF1} and {LINUX}",  # later wheels need a newer NumPy
         f"importlib-metadata >=4; {TF1}",
         f"tensorflow >=2.3.1,<3; {TF2}",
         f"numpy >=1.18.5; {TF2}",
-        f"pybullet >=3.2.5,<4; {TF2}",
-        f"tf-keras >=2.16,<3; {KERAS_3}",
+        f"pybullet >=3.2.5,<4; {TF2} and {LINUX}",
+        # TensorFlow 2.11 and others of its age break under NumPy 2, and don't say so.
+        "numpy <2; python_version < '3.11'",
+        # From 2.15.1 on it requires a TensorFlow as new. Earlier ones leave an older one in place.
+        f"tf-keras >=2.14,<3; {KERAS_3}",
         f"gymnasium >=1.0,<2; {KERAS_3}",
         "gym >=0.23.1,<0.24; python_version < '3.9'",
         "pygame >=2.1,<3; python_version < '3.9'",  # gym 0.23's CartPole imports it
@@ -48,12 +53,14 @@ setup(
         "tqdm >=4.60",
     ],
     extras_require={
+        "pybullet": ["pybullet >=3.2.5,<4"],
         "ray": ["ray >=2.6"],
         "test": [
             "pytest >=7.4",
             "pytest-xdist >=3",
             "hypothesis >=6.79",
             "ipykernel >=6",
+            "jedi >=0.19",
             "scipy >=1.7",
             "bvh >=0.3",
             f"gym >=0.26.2,<0.27; {KERAS_3}",
