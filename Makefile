@@ -9,8 +9,8 @@ PYTHON ?= $(shell scripts/find-python $(PYTHON_$(STACK)))
 
 # The stacks that run only the smoke tests need no more than `test`.
 EXTRAS = $(or $(EXTRAS_$(STACK)),test)
-EXTRAS_tf1 = test,ray
-EXTRAS_tf2 = test,ray,lint
+EXTRAS_tf1 = test,ray,onnx,test-onnx
+EXTRAS_tf2 = test,ray,onnx,test-onnx,lint
 
 VENV = .venv-$(STACK)
 # The pins are for one Python each. Any other gets the newest versions that fit it.

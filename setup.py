@@ -31,6 +31,7 @@ setup(
         f"pybullet >=3.2.5,<3.2.6; {TF1} and {LINUX}",  # later wheels need a newer NumPy
         f"importlib-metadata >=4; {TF1}",
         f"tensorflow >=2.3.1,<3; {TF2}",
+        f"tf-slim >=1.1; {TF2}",
         f"numpy >=1.18.5; {TF2}",
         f"pybullet >=3.2.5,<4; {TF2} and {LINUX}",
         # TensorFlow 2.11 and others of its age break under NumPy 2, and don't say so.
@@ -48,11 +49,14 @@ setup(
         "packaging >=21",
         "pillow >=9",
         "psutil >=5.9",
+        "pygltflib >=1.16",
         "pyjson5 >=1.6.2",
         "tabulate >=0.9",
         "tqdm >=4.60",
+        "wrapt >=1.12",
     ],
     extras_require={
+        "onnx": ["onnx >=1.14", "tf2onnx >=1.16"],
         "pybullet": ["pybullet >=3.2.5,<4"],
         "ray": ["ray >=2.6"],
         "test": [
@@ -61,11 +65,13 @@ setup(
             "hypothesis >=6.79",
             "ipykernel >=6",
             "jedi >=0.19",
+            "docstring-parser >=0.16",
             "scipy >=1.7",
             "bvh >=0.3",
             f"gym >=0.26.2,<0.27; {KERAS_3}",
             f"pygame >=2.1,<3; {KERAS_3}",
         ],
+        "test-onnx": ["onnxruntime >=1.10"],
         "lint": ["ruff", "mypy", "types-tabulate", "types-tqdm"],
     },
     entry_points={
