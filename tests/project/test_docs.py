@@ -1,5 +1,9 @@
-"""The code blocks of the docs run. Commands get flags that cut their work short."""
+"""The code blocks of the docs run. Commands get flags that cut their work short.
 
+A block that needs the reader's own files is marked `py` or `bash`, and isn't run.
+"""
+
+import importlib
 import re
 import shlex
 
@@ -22,10 +26,14 @@ SHORTCUTS = {
     "tfharness train Pendulum-v1 --algo": "--steps 4",
     "tfharness train": TINY_RUN,
 }
+# These are slow, and have tests of their own.
+NOT_RUN = re.compile("--ray|tfharness doctor")
 
 
 def blocks(page):
-    return re.findall(r"```(python|sh)\n(.*?)```", page.read_text(), re.S)
+    """For each block: the file that the text says to save it as, if any, its language and code."""
+    pattern = r"(?:as `(\w+\.py)`:\n\n)?```(python|sh)\n(.*?)```"
+    return re.findall(pattern, page.read_text(encoding="utf-8"), re.S)
 
 
 @pytest.mark.parametrize(
@@ -40,12 +48,17 @@ def test_code_blocks_run(page, command, tmp_path, monkeypatch):
         lambda skill, policy, workers: deepmimic.evaluate(skill, policy, 1, max_seconds=0.1),
     )
     names = {"__name__": "__docs__"}
-    for language, code in blocks(page):
+    monkeypatch.syspath_prepend(str(tmp_path))
+    for file_name, language, code in blocks(page):
+        if file_name:
+            (tmp_path / file_name).write_text(code)
+            importlib.invalidate_caches()
+            continue
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
             continue
         for line in code.replace("\\\n", " ").splitlines():
-            if line.startswith(("deepmimic ", "tfharness ")) and "--ray" not in line:
+            if line.startswith(("deepmimic ", "tfharness ")) and not NOT_RUN.search(line):
                 shortcut = next(
                     (flags for start, flags in SHORTCUTS.items() if line.startswith(start)), ""
                 )
@@ -53,7 +66,17 @@ def test_code_blocks_run(page, command, tmp_path, monkeypatch):
                 assert result.status == 0, (line, result.err)
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"[^\"]\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = []
+    for link in re.findall(r"[^\"]\]\((?!http)([^)]+)", page.read_text(encoding="utf-8")):
+        file_name, _, anchor = link.partition("#")
+        target = page.parent / (file_name or page.name)
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
