@@ -56,7 +56,7 @@ def test_eval_gives_the_same_with_any_workers(command):
     words = "deepmimic", "eval", "walk", "--policy", "pybullet", "--episodes", 2, "--json"
     result = command(*words, "--workers", 0).json
     assert result == command(*words, "--workers", 2).json
-    assert (result["episodes"], result["flips"], result["mean_reward"] > 0.8) == (2, 0, True)
+    assert (result["episodes"], result["flips"], result["mean_reward"] > 0.83) == (2, 0, True)
     assert command(*words, "--workers", 0, "--push", 3000).json["survived"] == 0
 
 
@@ -65,8 +65,8 @@ def test_each_shipped_policy_plays_as_well_as_its_record_says(command, skill):
     with deepmimic.load_policy(skill) as policy:
         record = policy.metadata["evaluation"]
         score = deepmimic.evaluate(skill, policy, 6, phase_offset=0.37, max_seconds=6)
-    assert score.survived >= 6 * record["survived"] / 32 - 2
-    assert score.mean_reward > record["mean_reward"] - 0.05
+    assert score.survived >= (6 if record["survived"] == record["episodes"] else 5)
+    assert score.mean_reward > record["mean_reward"] - 0.015
     assert policy_path(skill).stat().st_size < 1_200_000
     listed = {
         entry["name"]: entry for entry in command("deepmimic", "list", "--json").json["skills"]
