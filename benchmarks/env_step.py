@@ -33,7 +33,7 @@ class Walk:
         obs, _ = self.envs["pybullet"].reset(options=self.options)
         with deepmimic.load_policy("walk", "pybullet") as policy:
             for _ in range(STEPS):
-                action, times = policy.act(obs).action, theirs.times(np.arange(characters))
+                action, times = policy.act(obs).action, theirs.now(np.arange(characters))
                 self.targets.append(theirs.interface.targets(action, times))
                 self.actions["pybullet"].append(action)
                 self.actions["native"].append(native.interface.actions_for(self.targets[-1], times))

@@ -10,6 +10,7 @@ import numpy as np
 
 from deepmimic.sim.env import DeepMimicVectorEnv
 from deepmimic.skills.catalogue import SkillSource, load_skill
+from deepmimic.skills.record import SkillRecord
 from tfharness import Batched, Policy
 from tfharness.errors import check_integer, check_number
 from tfharness.system import nest
@@ -24,11 +25,22 @@ _VERTICAL = 0.5
 
 @dataclasses.dataclass(frozen=True)
 class Score:
-    score: float  # the reward per step that there would have been without a fall
-    mean_reward: float  # the reward per step lived
+    """How well a policy played.
+
+    Attributes:
+        score: The summed reward, over the steps that there would have been without a fall. From
+            0 to 1.
+        mean_reward: The reward for each step lived.
+        survived: How many episodes had no fall.
+        episodes: How many were played.
+        flips: How often, in an episode, the root went upside down and came upright again.
+    """
+
+    score: float
+    mean_reward: float
     survived: int
     episodes: int
-    flips: float  # per episode
+    flips: float
 
     def __str__(self) -> str:
         return (
@@ -41,25 +53,37 @@ class Tally:
     """Adds up episodes as they are played, one step of some of them at a time."""
 
     def __init__(self, episodes: int) -> None:
-        self.horizons, self.rewards, self.steps, self.flips = np.zeros((4, episodes))
-        self.fell, self._inverted = np.zeros((2, episodes), bool)
+        self.horizons = np.zeros(episodes)
+        self.rewards = np.zeros(episodes)
+        self.steps = np.zeros(episodes)
+        self.flips = np.zeros(episodes)
+        self.fell = np.zeros(episodes, bool)
+        self._inverted = np.zeros(episodes, bool)
 
     @classmethod
     def concatenate(cls, tallies: Sequence[Tally]) -> Tally:
+        """One tally with the episodes of them all."""
         whole = cls(0)
         vars(whole).update(nest.concatenate([vars(tally) for tally in (whole, *tallies)]))
         return whole
 
-    def add(self, who: Any, reward: Any, fell: Any, upright: Any) -> None:
-        self.rewards[who] += reward
-        self.steps[who] += 1
-        self.fell[who] = fell
-        self.flips[who] += self._inverted[who] & (upright > _VERTICAL)
-        self._inverted[who] = (upright < -_VERTICAL) | (
-            self._inverted[who] & (upright <= _VERTICAL)
-        )
+    def add(
+        self,
+        episodes: int | np.ndarray,
+        reward: float | np.ndarray,
+        fell: bool | np.ndarray,
+        upright: float | np.ndarray,
+    ) -> None:
+        """Count one step of the episodes with these numbers."""
+        self.rewards[episodes] += reward
+        self.steps[episodes] += 1
+        self.fell[episodes] = fell
+        was_inverted = self._inverted[episodes]
+        self.flips[episodes] += was_inverted & (upright > _VERTICAL)
+        self._inverted[episodes] = (upright < -_VERTICAL) | (was_inverted & (upright <= _VERTICAL))
 
     def result(self) -> Score:
+        """The score of the steps so far."""
         total = float(self.rewards.sum())
         # An episode that was stopped without a fall isn't charged for the steps it never had.
         possible = np.where(self.fell, self.horizons, self.steps)
@@ -79,12 +103,23 @@ def evaluate(
     *,
     phase_offset: float = 0.0,
     workers: int = 0,
-    progress: Callable[[int], Any] = lambda episodes: None,
+    progress: Callable[[int], object] = lambda episodes: None,
     **options: Any,
 ) -> Score:
-    """Episode k starts at phase `(k + phase_offset) / episodes`. `options` are those of `Rules`.
+    """Score a policy on noiseless episodes from evenly spaced phases.
 
-    The policy must take batches, as every neural one does.
+    Args:
+        skill: A skill's name, a clip or its path, or a `Skill`.
+        policy: It must take batches, as every neural policy does.
+        episodes: How many to play.
+        phase_offset: Episode k starts at phase `(k + phase_offset) / episodes`.
+        workers: How many processes simulate; with 0, this one does. The score is the same.
+        progress: Called after each step, with the number of episodes that ended in it.
+        **options: The fields of `Rules`. They override those that the policy was trained with.
+
+    Raises:
+        ConfigError: An argument or an option is wrong.
+        SpaceError: The policy was made for another character or interface.
     """
     width = min(check_integer("episodes", episodes, 1, MAX_EPISODES), _AT_ONCE)
     check_number("phase_offset", phase_offset, 0, 1)
@@ -99,7 +134,8 @@ def evaluate(
                 options={"phase": (numbers % episodes + phase_offset) / episodes}
             )
             tally.horizons[numbers[playing]] = info["horizon"][playing]
-            actor, reward = policy.actor(), None
+            actor = policy.actor()
+            reward = None
             while playing.any():
                 obs, reward, terminated, truncated, info = envs.step(actor(obs, reward))
                 tally.add(
@@ -112,5 +148,5 @@ def evaluate(
 
 def rules_for(policy: Policy) -> dict[str, Any]:
     """The interface and the length of an action that a policy was trained with."""
-    trained = getattr(policy, "metadata", {}).get("deepmimic", {})
-    return {name: trained[name] for name in ("interface", "substeps") if name in trained}
+    metadata = getattr(policy, "metadata", {})
+    return SkillRecord.read(metadata).playing_rules if SkillRecord.is_in(metadata) else {}

@@ -9,13 +9,13 @@ from deepmimic.cli.common import add_skill_and_policy, skill_and_policy
 from tfharness.errors import check_integer
 from tfharness.system.machine import usable_cores
 from tfharness.system.progress import progress_bar
-from tfharness.toolkit import Result, add_command, count
+from tfharness.toolkit import Commands, Result, add_command, count
 
 #: Each as a force of one newton, forward and to the right.
 PUSH_DIRECTIONS = {"forward": (1, 0), "sideways": (0, 1), "backward": (-1, 0), "left": (0, -1)}
 
 
-def add_to(commands: argparse._SubParsersAction) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command."""
     parser = add_command(commands, "eval", evaluate)
     add_skill_and_policy(parser)

@@ -6,10 +6,10 @@ import argparse
 
 from tfharness import checkpoint
 from tfharness.system.tables import format_table
-from tfharness.toolkit import Result, add_command
+from tfharness.toolkit import Commands, Result, add_command
 
 
-def add_to(commands: argparse._SubParsersAction) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command."""
     add_command(commands, "list", list_skills)
 

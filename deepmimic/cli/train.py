@@ -6,6 +6,7 @@ import argparse
 
 from deepmimic.cli.common import POLICY_HELP
 from tfharness.toolkit import (
+    Commands,
     Result,
     add_command,
     add_training_flags,
@@ -15,7 +16,7 @@ from tfharness.toolkit import (
 )
 
 
-def add_to(commands: argparse._SubParsersAction) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command."""
     parser = add_command(commands, "train", train)
     parser.add_argument(

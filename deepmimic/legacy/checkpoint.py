@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deepmimic.assets import pybullet_data
+from deepmimic.character.humanoid import humanoid
 from deepmimic.sim.interfaces import PybulletInterface
 from deepmimic.skills.record import SkillRecord
 from tfharness import Space
@@ -56,7 +57,7 @@ def load_pybullet_policy(prefix: PathLike) -> NeuralPolicy:
         for part in ("kernel", "bias")
     }
     sizes = len(saved["resource/s_norm/mean"]), len(saved["resource/a_norm/mean"])
-    expected = PybulletInterface.observation_size, len(PybulletInterface.action_low)
+    expected = PybulletInterface.sizes(humanoid())
     if sizes != expected:
         raise CheckpointError(
             f"{prefix} has {sizes[0]} observations and {sizes[1]} actions, but the humanoid has "

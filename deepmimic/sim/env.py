@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 import secrets
-from typing import Any, Mapping, Sequence
+from typing import Any, Dict, Mapping, Sequence, Tuple
 
 import numpy as np
 
-from deepmimic.motion.kinematics import Pose
+from deepmimic.character.kinematics import Pose
 from deepmimic.sim import gyms
 from deepmimic.sim.rules import Rules
-from deepmimic.sim.task import Task
+from deepmimic.sim.task import Outcome, Task
 from deepmimic.skills.catalogue import SkillSource, load_skill
 from deepmimic.viewing.render import Renderer
 from tfharness import Space, VectorEnv
@@ -19,15 +18,33 @@ from tfharness.errors import ConfigError
 from tfharness.system import nest
 from tfharness.system.seeding import derive_seed
 
+#: An environment's state: plain values and arrays, which a checkpoint can hold.
+State = Dict[str, Any]
+VectorInfo = Dict[str, np.ndarray]
+VectorStep = Tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, VectorInfo]
+
 _GYM: Any = gyms.library()
 _LARGEST = np.finfo(np.float32).max
+_FIRST = np.array([0])
 
 
 class DeepMimicVectorEnv(VectorEnv):
-    """`skill` is a skill's name or a clip's path, and `options` are the fields of `Rules`.
+    """Many characters that imitate a clip, each in a Bullet world of its own.
 
-    Without `autoreset`, a character whose episode has ended is no longer simulated, and its rows
-    keep the values of its last step.
+    Args:
+        skill: A skill's name, a clip or its path, or a `Skill`.
+        num_envs: How many characters there are.
+        autoreset: Whether the step that ends an episode starts the next. If not, a character whose
+            episode has ended is no longer simulated, and its rows keep their last values.
+        **options: The fields of `Rules`.
+
+    Attributes:
+        skill: The `Skill`.
+        task: The characters and their simulators.
+
+    Raises:
+        ConfigError: The skill or an option is unknown or wrong, or memory is too short.
+        FileError: The clip can't be read.
     """
 
     def __init__(
@@ -38,66 +55,109 @@ class DeepMimicVectorEnv(VectorEnv):
         autoreset: bool = True,
         **options: Any,
     ) -> None:
-        self.skill, rules = load_skill(skill), Rules.of(**options)
-        if rules.fall_contact_bodies is None:
-            rules = dataclasses.replace(rules, fall_contact_bodies=self.skill.fall_contact_bodies)
-        self.task = Task(self.skill.clip, rules, num_envs)
-        self.num_envs, self._autoreset = num_envs, autoreset
-        interface, box = self.task.interface, _GYM.spaces.Box
-        self.single_observation_space = box(
+        self.skill = load_skill(skill)
+        self.task = Task([self.skill], Rules.of(**options), num_envs)
+        self.num_envs = num_envs
+        interface = self.task.interface
+        self.single_observation_space = _GYM.spaces.Box(
             -_LARGEST, _LARGEST, (interface.observation_size,), np.float32
         )
-        self.single_action_space = box(
+        self.single_action_space = _GYM.spaces.Box(
             np.float32(interface.action_low), np.float32(interface.action_high)
         )
-        self.observation_space, self.action_space = (
-            box(*(np.tile(bound, (num_envs, 1)) for bound in (space.low, space.high)))
-            for space in (self.single_observation_space, self.single_action_space)
-        )
+        self.observation_space = _batched(self.single_observation_space, num_envs)
+        self.action_space = _batched(self.single_action_space, num_envs)
+        self._autoreset = autoreset
         self._actions = Space.of(self.single_action_space)
-        self._everyone = self._active = np.arange(num_envs)
-        self._last: Any = None
+        self._everyone = np.arange(num_envs)
+        self._playing = self._everyone
+        self._last: Outcome
         self.task.seed(self._everyone, [secrets.randbits(31) for _ in self._everyone])
 
-    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        """`seed` and `options["phase"]` are each one value, or one for every character."""
+    def reset(
+        self, *, seed: int | Sequence[int] | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[np.ndarray, VectorInfo]:
+        """Start a new episode for every character.
+
+        Args:
+            seed: One number, or one for each character.
+            options: May hold "phase": where in the clip to start, from 0 to 1, as one number or
+                one for each character. By default it is random.
+
+        Returns:
+            `[num_envs, observations]`, and each episode's `phase` and `horizon`: the steps that it
+            lasts if nothing goes wrong.
+
+        Raises:
+            ConfigError: A seed or an option is wrong.
+        """
         phases = self._phases(options or {})
         if seed is not None:
-            seeds = seed if np.ndim(seed) else [derive_seed(seed, i) for i in self._everyone]
-            if len(seeds) != self.num_envs:
-                raise ConfigError(f"Got {len(seeds)} seeds for {self.num_envs} characters.")
-            self.task.seed(self._everyone, seeds)
-        self._active = self._everyone
+            self.task.seed(self._everyone, self._seeds(seed))
+        self._playing = self._everyone
         return self.task.reset(self._everyone, phases), self.task.describe(self._everyone)
 
-    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        actions, who = self._actions.conform(actions, "action", (self.num_envs,)), self._active
-        if len(who) == self.num_envs:
-            self._last = tuple(self.task.step(who, actions))
-        elif len(who):
-            outcome = tuple(self.task.step(who, actions[who]))
-            nest.map_leaves(lambda whole, rows: whole.__setitem__(who, rows), self._last, outcome)
-        obs, reward, terminated, truncated, info = nest.map_leaves(np.copy, self._last)
-        info["final_obs"], ended = obs.copy(), terminated | truncated
+    def step(self, actions: Any) -> VectorStep:
+        """Simulate one action of every character.
+
+        Args:
+            actions: `[num_envs, actions]`.
+
+        Returns:
+            Observations, rewards, terminated, truncated and info, with a row for each character.
+            Info has what `DeepMimicEnv.step` gives, and `final_obs`: the observations from before
+            any restart.
+
+        Raises:
+            SpaceError: The actions have another shape.
+            NonFiniteError: They hold NaN or infinity.
+            EnvError: There was no reset yet, or the environment is closed.
+        """
+        actions = self._actions.conform(actions, "action", (self.num_envs,))
+        playing = self._playing
+        if len(playing) == self.num_envs:
+            self._last = self.task.step(playing, actions)
+        elif len(playing):
+            outcome = self.task.step(playing, actions[playing])
+            for whole, rows in zip(_arrays(self._last), _arrays(outcome)):
+                whole[playing] = rows
+        obs, reward, terminated, truncated, info = nest.map_leaves(np.copy, tuple(self._last))
+        info["final_obs"] = obs.copy()
+        ended = terminated | truncated
         if not self._autoreset:
-            self._active = np.flatnonzero(~ended)
+            self._playing = np.flatnonzero(~ended)
         elif ended.any():
             obs[ended] = self.task.reset(np.flatnonzero(ended))
         return obs, reward, terminated, truncated, info
 
-    def get_state(self) -> list[Any]:
+    def get_state(self) -> list[State]:
+        """One state for each character, from which `set_state` goes on exactly."""
         return [self.task.get_state(index) for index in range(self.num_envs)]
 
-    def set_state(self, states: Sequence[Any]) -> tuple[Any, dict[str, Any]]:
+    def set_state(self, states: Sequence[State]) -> tuple[np.ndarray, VectorInfo]:
+        """Go back to states from `get_state`, and return their observations and an info.
+
+        Raises:
+            ConfigError: There isn't one state for each character.
+            EnvError: They aren't states of this environment.
+        """
         if len(states) != self.num_envs:
             raise ConfigError(f"Got {len(states)} states for {self.num_envs} characters.")
         for index, state in enumerate(states):
             self.task.set_state(index, state)
-        self._active = self._everyone
+        self._playing = self._everyone
         return self.task.observe(self._everyone), {"restarted": np.zeros(self.num_envs, bool)}
 
     def close(self) -> None:
+        """Free the Bullet worlds. Closing again does nothing."""
         self.task.close()
+
+    def _seeds(self, seed: Any) -> Sequence[int]:
+        if not np.ndim(seed):
+            return [derive_seed(seed, index) for index in self._everyone]
+        if len(seed) != self.num_envs:
+            raise ConfigError(f"Got {len(seed)} seeds for {self.num_envs} characters.")
+        return seed
 
     def _phases(self, options: Mapping[str, Any]) -> np.ndarray | None:
         for name in options:
@@ -118,7 +178,22 @@ class DeepMimicVectorEnv(VectorEnv):
 
 
 class DeepMimicEnv(_GYM.Env):
-    """One character. `terminated` means a fall, and `truncated` that time or the clip ran out."""
+    """One character that imitates a clip, with gymnasium's API.
+
+    Args:
+        skill: A skill's name, a clip or its path, or a `Skill`.
+        interface: What the policy sees and what its actions mean; see `Rules`.
+        render_mode: None or "rgb_array".
+        **options: The other fields of `Rules`.
+
+    Attributes:
+        skill: The `Skill`.
+        task: The character and its simulator.
+
+    Raises:
+        ConfigError: The skill or an option is unknown or wrong.
+        FileError: The clip can't be read.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
 
@@ -133,49 +208,101 @@ class DeepMimicEnv(_GYM.Env):
         if render_mode not in (None, "rgb_array"):
             raise ConfigError(f"render_mode must be None or 'rgb_array', not {render_mode!r}.")
         self._envs = DeepMimicVectorEnv(skill, 1, interface=interface, **options)
-        self.skill, self.task, self.render_mode = self._envs.skill, self._envs.task, render_mode
+        self.skill = self._envs.skill
+        self.task = self._envs.task
+        self.render_mode = render_mode
         self.observation_space = self._envs.single_observation_space
         self.action_space = self._envs.single_action_space
-        self._actions, self._who = Space.of(self.action_space), np.array([0])
+        self._actions = Space.of(self.action_space)
         self._renderer: Renderer | None = None
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, float]]:
+        """Start an episode in the clip's pose, with its velocities.
+
+        Args:
+            seed: Decides this and all later random starts.
+            options: May hold "phase": where in the clip to start, from 0 to 1.
+
+        Returns:
+            The observation, and the episode's `phase` and `horizon`: the steps that it lasts if
+            nothing goes wrong.
+
+        Raises:
+            ConfigError: The seed or an option is wrong.
+        """
         obs, info = self._envs.reset(seed=None if seed is None else [seed], options=options)
         super().reset(seed=None if seed is None else int(seed))
         return obs[0], _plain(info)
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, float]]:
+        """Simulate one action.
+
+        Args:
+            action: `[actions]`. Values outside the action space are clipped.
+
+        Returns:
+            The observation; the reward; `terminated`, after a fall or on straying past a limit in
+            `Rules`; `truncated`, when time or the clip has run out; and info. That has each term
+            of the reward as `reward_NAME`, `fell`, `phase`, and `upright`, which goes from 1 for
+            an upright root to -1 for one upside down.
+
+        Raises:
+            SpaceError: The action has another shape.
+            NonFiniteError: It holds NaN or infinity.
+            EnvError: There was no reset yet, or the environment is closed.
+        """
         action = self._actions.conform(action, "action")
-        obs, reward, terminated, truncated, info = self.task.step(self._who, action[None])
+        obs, reward, terminated, truncated, info = self.task.step(_FIRST, action[None])
         return obs[0], reward.item(), terminated.item(), truncated.item(), _plain(info)
 
     def poses(self) -> tuple[Pose, Pose]:
         """The character's pose and the reference's, right now."""
-        self.task.require_started(self._who)
-        actual, reference = self.task.actual(self._who).pose, self.task.reference(self._who)
+        self.task.require_started(_FIRST)
+        actual = self.task.actual(_FIRST).pose
+        reference = self.task.reference(_FIRST).pose
         return Pose(*(part[0] for part in actual)), Pose(*(part[0] for part in reference))
 
     def render(self) -> np.ndarray:
+        """A `[height, width, 3]` picture of the character, with the reference in grey."""
         poses = self.poses()
-        self._renderer = self._renderer or Renderer()
+        if self._renderer is None:
+            self._renderer = Renderer(self.skill.clip)
         return self._renderer.draw(*poses)
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> State:
+        """A state from which `set_state` goes on exactly."""
         return self.task.get_state(0)
 
-    def set_state(self, state: Mapping[str, Any]) -> np.ndarray:
-        """Go back to a state from `get_state`, and return its observation."""
-        return self._envs.set_state([state])[0][0]
+    def set_state(self, state: State) -> np.ndarray:
+        """Go back to a state from `get_state`, and return its observation.
+
+        Raises:
+            EnvError: It isn't a state of this environment.
+        """
+        obs, _ = self._envs.set_state([state])
+        return obs[0]
 
     def close(self) -> None:
+        """Free the Bullet world. Closing again does nothing."""
         self._envs.close()
         if self._renderer is not None:
             self._renderer.close()
 
 
 def make_for_gym(*args: Any, **options: Any) -> Any:
+    """A `DeepMimicEnv` in the API of the installed gym."""
     return gyms.adapt_to_gym(DeepMimicEnv(*args, **options))
 
 
-def _plain(info: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def _batched(box: Any, count: int) -> Any:
+    return _GYM.spaces.Box(np.tile(box.low, (count, 1)), np.tile(box.high, (count, 1)))
+
+
+def _arrays(outcome: Outcome) -> list[np.ndarray]:
+    return [*outcome[:-1], *outcome.info.values()]
+
+
+def _plain(info: VectorInfo) -> dict[str, float]:
     return {name: values.item() for name, values in info.items()}

@@ -43,7 +43,8 @@ def adapt_to_gym(env: Any) -> Any:
     old_api = tuple(map(int, gym.__version__.split(".")[:2])) < (0, 26)
 
     class GymEnv(gym.Env):
-        metadata, render_mode = env.metadata, env.render_mode
+        metadata = env.metadata
+        render_mode = env.render_mode
         observation_space, action_space = (
             gym.spaces.Box(box.low, box.high) for box in (env.observation_space, env.action_space)
         )
@@ -53,7 +54,9 @@ def adapt_to_gym(env: Any) -> Any:
             self._next_seed = seed
 
         def reset(self, *, seed: Any = None, return_info: bool = False, options: Any = None) -> Any:
-            seed, self._next_seed = self._next_seed if seed is None else seed, None
+            if seed is None:
+                seed = self._next_seed
+            self._next_seed = None
             obs, info = env.reset(seed=seed, options=options)
             return obs if old_api and not return_info else (obs, info)
 

@@ -6,7 +6,7 @@ import dataclasses
 import math
 from typing import Any, Sequence
 
-from deepmimic.motion import skeleton
+from deepmimic.skills.catalogue import Skill
 from tfharness.errors import ConfigError, check_integer, check_number, check_positive
 
 EPISODE_SECONDS = 20.0
@@ -16,27 +16,46 @@ MAX_PUSH = 100_000
 
 @dataclasses.dataclass(frozen=True)
 class Rules:
+    """The options of `DeepMimicEnv`, `DeepMimicVectorEnv` and `evaluate`.
+
+    Attributes:
+        interface: What the policy sees and what its actions mean: "native" or "pybullet".
+        substeps: How many physics steps, at 240 Hz, an action lasts.
+        max_seconds: An episode is truncated after this long, or at the end of a clip that doesn't
+            loop.
+        fall_contact_bodies: The links, by index or name, whose touching the floor is a fall. None
+            means the skill's own.
+        max_root_angle: For training: an episode is terminated once the root is turned more than
+            this many radians from the clip's.
+        max_height_error: For training: an episode is terminated once the root is more than this
+            many metres above or below the clip's.
+        min_reward: For training: an episode is terminated once a step earns less than this.
+        retry_chance: For training: how often an episode that failed is followed by one that
+            starts 0.2 to 0.8 s before the failure.
+        push: Newtons, forward and to the right, that shove the root for 0.2 s in the middle of
+            one cycle.
+        repeat_chance: For training: how often an episode that failed within 2 s is played again
+            from its start. Hard starts would otherwise get few of the steps.
+        repeat_spread: A repeated episode starts up to this many seconds earlier or later.
+        near_fall_cost: For training: the reward lost when a link that mustn't touch the floor does
+            so. It fades to nothing 4 cm above the floor. Near misses are common, so they teach
+            more than falls do.
+
+    Raises:
+        ConfigError: A value is of the wrong type or out of range.
+    """
+
     interface: str = "native"
-    #: Physics steps, at 240 Hz, that an action lasts.
     substeps: int = 8
-    #: An episode is truncated after this long, or at the end of a clip that doesn't loop.
     max_seconds: float = EPISODE_SECONDS
-    #: The links, by index or name, whose touching the floor is a fall. None: the skill's own.
-    fall_contact_bodies: Sequence[Any] | None = None
-    #: For training: straying this far from the clip terminates an episode, though it is no fall.
+    fall_contact_bodies: Sequence[int | str] | None = None
     max_root_angle: float = math.inf
     max_height_error: float = math.inf
     min_reward: float = 0.0
-    #: For training: how often an episode that failed is followed by one that starts just before.
     retry_chance: float = 0.0
-    #: Newtons, forward and to the right, on the pelvis for 0.2 s in the middle of one cycle.
     push: tuple[float, float] = (0.0, 0.0)
-    #: For training: how often an episode that failed within 2 s is played again from its start,
-    #: give or take `repeat_spread` seconds. Hard starts would otherwise get few of the steps.
     repeat_chance: float = 0.0
     repeat_spread: float = 0.0
-    #: For training: the reward lost when a link that mustn't touch the floor does so. It fades to
-    #: nothing 4 cm above the floor. Near misses are common, so they teach more than falls do.
     near_fall_cost: float = 0.0
 
     def __post_init__(self) -> None:
@@ -53,24 +72,27 @@ class Rules:
             raise ConfigError(f"push must be (forward, sideways) in newtons, not {self.push!r}.")
         for force in self.push:
             check_number("push", force, -MAX_PUSH, MAX_PUSH)
-        if self.fall_contact_bodies is not None:
-            object.__setattr__(self, "fall_contact_bodies", link_indices(self.fall_contact_bodies))
+        links = self.fall_contact_bodies
+        if links is not None:
+            if isinstance(links, str) or not hasattr(links, "__iter__"):
+                raise ConfigError(f"fall_contact_bodies must be a list of links, not {links!r}.")
+            object.__setattr__(self, "fall_contact_bodies", tuple(links))
 
     @classmethod
     def of(cls, **options: Any) -> Rules:
+        """`Rules(**options)`, with a `ConfigError` that lists the options if one is unknown."""
         known = [field.name for field in dataclasses.fields(cls)]
         for name in options:
             if name not in known:
                 raise ConfigError(f"There is no option {name!r}. The options: {', '.join(known)}.")
         return cls(**options)
 
+    def fall_links(self, skill: Skill) -> tuple[int, ...]:
+        """The indices of the links whose touching the floor is a fall in this skill.
 
-def link_indices(links: Sequence[Any]) -> tuple[int, ...]:
-    indices = [skeleton.INDEX.get(link, link) for link in links]
-    unknown = [str(link) for link in indices if link not in range(skeleton.LINKS)]
-    if unknown:
-        raise ConfigError(
-            f"fall_contact_bodies names bodies that the humanoid lacks: {' '.join(unknown)}. "
-            f"It has 0 to {skeleton.LINKS - 1}: {', '.join(skeleton.NAMES)}."
-        )
-    return tuple(map(int, indices))
+        Raises:
+            ConfigError: `fall_contact_bodies` names a link that the skill's character lacks.
+        """
+        if self.fall_contact_bodies is None:
+            return tuple(skill.fall_contact_bodies)
+        return skill.clip.character.link_indices(self.fall_contact_bodies, "fall_contact_bodies")

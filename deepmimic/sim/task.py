@@ -7,27 +7,29 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from deepmimic.character import kinematics
+from deepmimic.character.kinematics import Body, Pose
 from deepmimic.engine.simulator import BYTES_PER_SIMULATOR, PHYSICS_HZ, Simulator, read_links
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion import kinematics
-from deepmimic.motion.clip import Clip
-from deepmimic.motion.kinematics import Body, Pose
 from deepmimic.sim import reward as imitation
-from deepmimic.sim.interfaces import interface_named
-from deepmimic.sim.rules import PUSH_SECONDS, Rules
+from deepmimic.sim.clips import ClipSet, Moments
+from deepmimic.sim.endings import Endings
+from deepmimic.sim.interfaces import PybulletInterface, interface_named
+from deepmimic.sim.pushes import Pushes
+from deepmimic.sim.reference import Reference
+from deepmimic.sim.rules import Rules
+from deepmimic.sim.starts import Starts
+from deepmimic.skills.catalogue import Skill
 from tfharness.errors import EnvError, NonFiniteError, check_integer
 from tfharness.system.machine import require_memory
-from tfharness.system.seeding import derive_seed
 
-_HORIZONTAL = quat.X + quat.Z
+#: A reset lifts the character until its lowest point is this many metres above the floor.
 _RESET_CLEARANCE = 0.001
-_SAFE_CLEARANCE = 0.04  # metres. A standing character's shins are 0.05 above the floor.
-_RETRY_LEAD = 0.2, 0.8  # seconds before the failure
-_EARLY_FAILURE = 2.0  # seconds
-_SETTLING_SECONDS = 2.0  # before a push
 
 
 class Outcome(NamedTuple):
+    """What a step returns. Every array has a row for each character that took it."""
+
     obs: np.ndarray
     reward: np.ndarray
     terminated: np.ndarray
@@ -36,190 +38,168 @@ class Outcome(NamedTuple):
 
 
 class Task:
-    """Every method works on the characters whose indices are in `who`."""
+    """Characters that imitate clips. Each method works on the characters at `indices`.
 
-    def __init__(self, clip: Clip, rules: Rules, characters: int) -> None:
+    Attributes:
+        clips: The clips.
+        character: The body that every simulator holds.
+        rules: The options.
+        step_seconds: How long an action lasts.
+        interface: What a policy sees, and what its actions mean.
+        simulators: One for each character. Empty once the task is closed.
+    """
+
+    def __init__(self, skills: Sequence[Skill], rules: Rules, characters: int) -> None:
         check_integer("num_envs", characters, 1)
         require_memory(characters * BYTES_PER_SIMULATOR, f"{characters:,} characters", "Use fewer.")
-        self.clip, self.rules = clip, rules
+        self.clips = ClipSet([skill.clip for skill in skills])
+        self.character = self.clips.character
+        self.rules = rules
         self.step_seconds = rules.substeps / PHYSICS_HZ
-        self.interface = interface_named(rules.interface)(clip, self.step_seconds)
-        self._fall_links = frozenset(rules.fall_contact_bodies or ())
-        facing = quat.about(quat.Y, quat.heading(clip.rotations[0, 0]))
-        self._push = quat.rotate(facing, np.array([rules.push[0], 0.0, rules.push[1]]))
-
-        self.seeds = np.arange(characters)
-        self.steps = np.full(characters, -1)  # -1 until the first reset
-        self._starts = np.zeros(characters)
-        self._shifts = np.zeros((characters, 3))  # how far the reference has been moved
-        self._failures = np.full(characters, np.nan)  # when the last episode failed, if it did
-        sort_contacts = rules.interface != "pybullet"  # that one must match pybullet's own
+        self.interface = interface_named(rules.interface)(self.clips, self.step_seconds)
+        fall_links = [rules.fall_links(skill) for skill in skills]
+        self._reference = Reference(self.clips, self.step_seconds, characters)
+        self._starts = Starts(self.clips, rules, characters)
+        self._pushes = Pushes(self.clips, rules, self.step_seconds)
+        self._endings = Endings(self.clips, fall_links, rules, self.step_seconds)
         with contextlib.ExitStack() as stack:
             self.simulators = [
-                stack.enter_context(contextlib.closing(Simulator(rules.substeps, sort_contacts)))
+                stack.enter_context(contextlib.closing(self._new_simulator()))
                 for _ in range(characters)
             ]
             self._resources = stack.pop_all()
 
-    def seed(self, who: np.ndarray, seeds: Sequence[int]) -> None:
-        self.seeds[who] = [derive_seed(seed, "character") for seed in seeds]
-        self._failures[who] = np.nan
+    def seed(self, indices: np.ndarray, seeds: Sequence[int]) -> None:
+        """Make all later episodes depend on these seeds, and on no earlier episode."""
+        self._starts.seed(indices, seeds)
 
-    def times(self, who: np.ndarray) -> np.ndarray:
-        """Seconds since the start of the clip's first cycle."""
-        return self._starts[who] + self.steps[who] * self.step_seconds
-
-    def horizons(self, who: np.ndarray) -> np.ndarray:
-        """How many steps each episode lasts if nothing goes wrong."""
-        left = np.inf if self.clip.loop else self.clip.duration - self._starts[who]
-        seconds = np.minimum(np.full(len(who), self.rules.max_seconds), left)
-        return np.maximum(np.ceil(seconds / self.step_seconds - 1e-6), 1)
-
-    def reset(self, who: np.ndarray, phases: np.ndarray | None = None) -> np.ndarray:
+    def reset(self, indices: np.ndarray, phases: np.ndarray | None = None) -> np.ndarray:
         """Put characters in the clip's pose, clear of the floor, and observe them."""
         self._require_open()
-        drawn = [self._draw_start(index) for index in who]
-        self._starts[who] = drawn if phases is None else phases * self.clip.duration
-        self.steps[who], self._shifts[who] = 0, 0.0
-        reference = Body.from_pose(self.reference(who))
-        depth = np.maximum(_RESET_CLEARANCE - kinematics.clearances(reference.links).min(axis=1), 0)
-        pose = reference.pose._replace(
-            root_position=reference.pose.root_position + depth[:, None] * quat.Y
-        )
-        for row, index in enumerate(who):
+        start = self._starts.draw(indices, self._reference.began(indices))
+        if phases is not None:
+            start = Moments(start.clips, phases * self.clips.durations[start.clips])
+        self._reference.restart(indices, start)
+        reference = self.reference(indices)
+        lowest = kinematics.clearances(self.character, reference.links).min(axis=1)
+        lift = np.maximum(_RESET_CLEARANCE - lowest, 0)[:, None] * quat.Y
+        pose = reference.pose._replace(root_position=reference.pose.root_position + lift)
+        for row, index in enumerate(indices):
             self.simulators[index].reset(Pose(*(part[row] for part in pose)))
-        return self._observe(self.actual(who), reference, who)
+        return self._observe(indices, self.actual(indices), reference)
 
-    def step(self, who: np.ndarray, actions: np.ndarray) -> Outcome:
-        self.require_started(who)
+    def step(self, indices: np.ndarray, actions: np.ndarray) -> Outcome:
+        """Simulate one action of each character."""
+        self.require_started(indices)
         if not np.isfinite(actions).all():
             raise NonFiniteError("The action holds NaN or infinity. Nothing was simulated.")
-        interface, before = self.interface, self.times(who)
-        actions = np.clip(actions.astype(float), interface.action_low, interface.action_high)
-        actual, fell = self._simulate(who, interface.targets(actions, before))
-        self.steps[who] += 1
+        actual, fell = self._simulate(indices, actions)
+        reference = Body.from_pose(self.character, self._reference.advance(indices, actual.pose))
+        now = self.now(indices)
 
-        now = self.times(who)
-        pose = self.clip.sample(now)
-        # Each new cycle moves the reference onto the character, so that drift doesn't add up.
-        new_cycle = self.clip.cycle(now) > self.clip.cycle(before)
-        gaps = (actual.pose.root_position - pose.root_position) * _HORIZONTAL
-        self._shifts[who[new_cycle]] = gaps[new_cycle]
-        pose.root_position[...] += self._shifts[who]
-        reference = Body.from_pose(pose)
+        reward, terms = imitation.reward(self.character, actual, reference)
+        terminated = fell | self._endings.strayed(actual.pose, reference.pose, reward)
+        out_of_time = self._reference.steps[indices] >= self._horizons(indices)
+        self._starts.failures[indices] = np.where(terminated, now.times, np.nan)
+        if self.rules.near_fall_cost:
+            nearness = self._endings.nearness_to_a_fall(actual.links, now.clips)
+            reward = reward - self.rules.near_fall_cost * nearness
 
-        reward, terms = imitation.reward(actual, reference)
-        terminated = fell | self._strayed(actual.pose, reference.pose, reward)
-        if self.rules.near_fall_cost and self._fall_links:
-            reward = reward - self.rules.near_fall_cost * self._nearness_to_a_fall(actual)
-        truncated = ~terminated & (self.steps[who] >= self.horizons(who))
-        self._failures[who] = np.where(terminated, now, np.nan)
         info = {f"reward_{name}": value for name, value in terms.items()}
-        upright = quat.heights_of_axes(actual.pose.rotations[:, 0])[:, 1]
-        info.update(fell=fell, phase=self.clip.phase(now), upright=upright)
-        return Outcome(self._observe(actual, reference, who), reward, terminated, truncated, info)
+        info["fell"] = fell
+        info["phase"] = self.clips.phase(now)
+        info["upright"] = quat.heights_of_axes(actual.pose.rotations[:, 0])[:, 1]
+        obs = self._observe(indices, actual, reference)
+        return Outcome(obs, reward, terminated, out_of_time & ~terminated, info)
 
-    def describe(self, who: np.ndarray) -> dict[str, np.ndarray]:
-        return {"phase": self.clip.phase(self.times(who)), "horizon": self.horizons(who)}
+    def now(self, indices: np.ndarray) -> Moments:
+        """Where in its clip each character is."""
+        return self._reference.now(indices)
 
-    def observe(self, who: np.ndarray) -> np.ndarray:
-        return self._observe(self.actual(who), Body.from_pose(self.reference(who)), who)
+    def describe(self, indices: np.ndarray) -> dict[str, np.ndarray]:
+        """The `info` of a reset: each episode's phase, and the steps that it may last."""
+        return {"phase": self.clips.phase(self.now(indices)), "horizon": self._horizons(indices)}
 
-    def actual(self, who: np.ndarray) -> Body:
-        return Body.from_links(read_links([self.simulators[index] for index in who]))
+    def observe(self, indices: np.ndarray) -> np.ndarray:
+        """The observations now."""
+        return self._observe(indices, self.actual(indices), self.reference(indices))
 
-    def reference(self, who: np.ndarray) -> Pose:
-        pose = self.clip.sample(self.times(who))
-        return pose._replace(root_position=pose.root_position + self._shifts[who])
+    def actual(self, indices: np.ndarray) -> Body:
+        """The simulated characters now."""
+        links = read_links(self.character, [self.simulators[index] for index in indices])
+        return Body.from_links(self.character, links)
+
+    def reference(self, indices: np.ndarray) -> Body:
+        """The characters as the clip has them now."""
+        return Body.from_pose(self.character, self._reference.pose(indices))
 
     def get_state(self, index: int) -> dict[str, Any]:
+        """All that one character needs to go on exactly, in values that a checkpoint can hold."""
         self.require_started(np.array([index]))
-        state = {name: values[index].copy() for name, values in self._arrays().items()}
+        state = {name: values[index].copy() for name, values in self._state_arrays().items()}
         return {**state, "simulator": self.simulators[index].get_state()}
 
     def set_state(self, index: int, state: Mapping[str, Any]) -> None:
+        """Return one character to a state from `get_state`."""
         self._require_open()
-        if not isinstance(state, Mapping) or set(state) != {*self._arrays(), "simulator"}:
+        if not isinstance(state, Mapping) or set(state) != {*self._state_arrays(), "simulator"}:
             raise EnvError("That isn't the state of a DeepMimic environment. Use get_state().")
         self.simulators[index].set_state(state["simulator"])
-        for name, values in self._arrays().items():
+        for name, values in self._state_arrays().items():
             values[index] = state[name]
 
-    def require_started(self, who: np.ndarray) -> None:
+    def require_started(self, indices: np.ndarray) -> None:
+        """Raise `EnvError` unless the task is open and these characters have been reset."""
         self._require_open()
-        if (self.steps[who] < 0).any():
+        if (self._reference.steps[indices] < 0).any():
             raise EnvError("The episode hasn't started. Call reset() first.")
 
     def close(self) -> None:
+        """Free the Bullet worlds."""
         self._resources.close()
         self.simulators = []
+
+    def _new_simulator(self) -> Simulator:
+        # pybullet's interface must match its own environment, which doesn't sort them.
+        sort_contacts = not isinstance(self.interface, PybulletInterface)
+        return Simulator(self.character, self.rules.substeps, sort_contacts)
 
     def _require_open(self) -> None:
         if not self.simulators:
             raise EnvError("The environment is closed. Make a new one.")
 
-    def _arrays(self) -> dict[str, np.ndarray]:
+    def _state_arrays(self) -> dict[str, np.ndarray]:
         return {
-            "seed": self.seeds,
-            "steps": self.steps,
-            "start": self._starts,
-            "shift": self._shifts,
-            "failure": self._failures,
+            "seed": self._starts.seeds,
+            "steps": self._reference.steps,
+            "start": self._reference.starts,
+            "shift": self._reference.shifts,
+            "failure": self._starts.failures,
         }
 
-    def _simulate(self, who: np.ndarray, targets: np.ndarray) -> tuple[Body, np.ndarray]:
+    def _horizons(self, indices: np.ndarray) -> np.ndarray:
+        return self._endings.horizons(self._reference.began(indices))
+
+    def _simulate(self, indices: np.ndarray, actions: np.ndarray) -> tuple[Body, np.ndarray]:
         """Where the characters end up, and which of them fell."""
-        fell = []
+        interface = self.interface
+        now = self.now(indices)
+        actions = np.clip(actions.astype(float), interface.action_low, interface.action_high)
+        targets = interface.targets(actions, now)
+        forces = self._pushes.forces(self._reference.began(indices), now)
+        pushed = set(np.flatnonzero(forces.any(axis=1)))
+        fell = np.zeros(len(indices), bool)
 
         def stepped() -> Iterator[Simulator]:
             """One at a time, so that each is read while it's still in the processor's cache."""
-            for index, target, pushed in zip(who, targets, self._pushed(who, self.times(who))):
+            for row, index in enumerate(indices):
                 simulator = self.simulators[index]
-                simulator.step(target, self._push if pushed else None)
-                fell.append(not self._fall_links.isdisjoint(simulator.links_on_floor()))
+                simulator.step(targets[row], forces[row] if row in pushed else None)
+                fall_links = self._endings.fall_links[now.clips[row]]
+                fell[row] = not fall_links.isdisjoint(simulator.links_on_floor())
                 yield simulator
 
-        links = read_links(stepped())
-        return Body.from_links(links), np.array(fell, bool)
+        return Body.from_links(self.character, read_links(self.character, stepped())), fell
 
-    def _observe(self, actual: Body, reference: Body, who: np.ndarray) -> np.ndarray:
-        return self.interface.observe(actual, reference, self.times(who)).astype(np.float32)
-
-    def _draw_start(self, index: int) -> float:
-        # A chain of hashes is a random stream whose whole state is one number.
-        seed = self.seeds[index] = derive_seed(int(self.seeds[index]), "next episode")
-        anywhere, retry, repeat = (
-            derive_seed(seed, name) / 2**31 for name in ("start", "retry", "repeat")
-        )
-        began, failed, duration = self._starts[index], self._failures[index], self.clip.duration
-        if failed - began < _EARLY_FAILURE and repeat < self.rules.repeat_chance:
-            start = began + self.rules.repeat_spread * (2 * anywhere - 1)
-        elif not np.isnan(failed) and retry < self.rules.retry_chance:
-            start = failed - np.interp(anywhere, (0, 1), _RETRY_LEAD)
-        else:
-            return anywhere * duration
-        return float(start % duration if self.clip.loop else np.clip(start, 0, duration))
-
-    def _pushed(self, who: np.ndarray, times: np.ndarray) -> np.ndarray:
-        if not self._push.any():
-            return np.zeros(len(who), bool)
-        duration, starts = self.clip.duration, self._starts[who]
-        onset = (starts + duration) / 2
-        if self.clip.loop:
-            onset = (np.ceil((starts + _SETTLING_SECONDS) / duration - 0.5) + 0.5) * duration
-        elapsed = np.floor((times - onset) / self.step_seconds + 1e-6)
-        return (elapsed >= 0) & (elapsed < round(PUSH_SECONDS / self.step_seconds))
-
-    def _nearness_to_a_fall(self, actual: Body) -> np.ndarray:
-        lowest = kinematics.clearances(actual.links)[:, list(self._fall_links)].min(axis=1)
-        return np.square(np.clip(1 - lowest / _SAFE_CLEARANCE, 0, 1))
-
-    def _strayed(self, actual: Pose, reference: Pose, reward: np.ndarray) -> np.ndarray:
-        rules = self.rules
-        angle = quat.angle_between(actual.rotations[:, 0], reference.rotations[:, 0])
-        height = np.abs(actual.root_position[:, 1] - reference.root_position[:, 1])
-        return (
-            (angle > rules.max_root_angle)
-            | (height > rules.max_height_error)
-            | (reward < rules.min_reward)
-        )
+    def _observe(self, indices: np.ndarray, actual: Body, reference: Body) -> np.ndarray:
+        return self.interface.observe(actual, reference, self.now(indices)).astype(np.float32)

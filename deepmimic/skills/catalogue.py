@@ -11,8 +11,7 @@ from typing import Any, Mapping, Union
 
 import numpy as np
 
-from deepmimic.assets import PYBULLET_DATA
-from deepmimic.motion import skeleton
+from deepmimic.assets import pybullet_data
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats import read_motion
 from tfharness.errors import ConfigError, warn
@@ -21,25 +20,34 @@ from tfharness.system.files import PathLike
 FOLDER = Path(__file__).parent
 #: For each stock skill, the links that may touch the floor, and any training settings of its own.
 CATALOGUE: dict[str, Any] = json.loads((FOLDER / "catalogue.json").read_text())
-#: A link that comes this close to the floor in a user's clip may touch it.
+#: A link that comes within this many metres of the floor in a user's clip may touch it.
 _NEAR_FLOOR = 0.025
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Skill:
+    """A clip to imitate, and what counts as a fall in it. `load_skill` makes one.
+
+    Attributes:
+        name: The stock skill's name, or the stem of the clip's file.
+        clip: The motion, which knows its character.
+        fall_contact_bodies: The indices of the links whose touching the floor is a fall.
+        stock: Whether the clip is one of those that pybullet installs.
+    """
+
     name: str
     clip: Clip
     fall_contact_bodies: tuple[int, ...]
-    #: Whether the clip is one of the catalogue's.
     stock: bool = False
 
     def get_state(self) -> dict[str, Any]:
-        """With the clip, unless it is one that every install has."""
+        """Values that a checkpoint can hold. The clip is left out if every install has it."""
         return {**vars(self), "clip": None if self.stock else self.clip.get_state()}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Skill:
-        clip = load_skill(state["name"]).clip if state["stock"] else Clip(**state["clip"])
+        """The skill whose `get_state` gave this."""
+        clip = load_skill(state["name"]).clip if state["stock"] else Clip.from_state(state["clip"])
         return cls(**{**state, "clip": clip})
 
 
@@ -47,7 +55,8 @@ SkillSource = Union[PathLike, Skill, Clip]
 
 
 def clip_path(name: str) -> Path:
-    return PYBULLET_DATA / "data" / "motions" / f"humanoid3d_{name}.txt"
+    """Where pybullet keeps a stock skill's clip."""
+    return pybullet_data() / "data" / "motions" / f"humanoid3d_{name}.txt"
 
 
 def policy_path(name: str) -> Path:
@@ -65,6 +74,7 @@ def stock_name(source: PathLike) -> str | None:
 
 
 def find_clip(source: PathLike) -> Path:
+    """The file of a stock skill's clip, or else `source` itself, which must exist."""
     name = stock_name(source)
     if name is None and not os.path.exists(source):
         close = difflib.get_close_matches(os.fspath(source), CATALOGUE, 1)
@@ -74,28 +84,47 @@ def find_clip(source: PathLike) -> Path:
 
 
 def load_skill(source: SkillSource) -> Skill:
-    """From a stock skill's name, the path of a clip or a BVH file, or a `Clip`."""
+    """Load a stock skill, or make a skill of a clip.
+
+    In a clip of your own, the feet may touch the floor, and so may any link that comes within
+    2.5 cm of it. Any other link's touching it is a fall.
+
+    Args:
+        source: A stock skill's name, the path of a clip or a BVH file, a `Clip` or a `Skill`.
+
+    Raises:
+        ConfigError: It is neither a skill's name nor a file.
+        FileError: The file can't be read as a clip.
+    """
     if isinstance(source, Skill):
         return source
     if isinstance(source, Clip):
         return _own_skill("clip", source)
     if not isinstance(source, (str, os.PathLike)):
         raise ConfigError(f"Expected a skill's name or a clip's path, not {source!r}.")
-    name, clip = stock_name(source), read_motion(find_clip(source))
+    name = stock_name(source)
+    clip = read_motion(find_clip(source))
     if name is not None:
-        allowed = CATALOGUE[name]["may_touch_floor"]
-        falls = [i for i, link in enumerate(skeleton.NAMES) if link.split("_")[-1] not in allowed]
-        return Skill(name, clip, () if allowed == ["everything"] else tuple(falls), stock=True)
+        return _stock_skill(name, clip)
     for message in clip.warnings:
         warn(f"{source}: {message}")
     return _own_skill(Path(source).stem, clip)
 
 
+def _stock_skill(name: str, clip: Clip) -> Skill:
+    allowed = CATALOGUE[name]["may_touch_floor"]
+    falls = [
+        index
+        for index, link in enumerate(clip.character.names)
+        if allowed != ["everything"] and link.split("_")[-1] not in allowed
+    ]
+    return Skill(name, clip, tuple(falls), stock=True)
+
+
 def _own_skill(name: str, clip: Clip) -> Skill:
     heights = clip.clearances()
     # Against the lowest link, so that a clip that sinks into the floor doesn't excuse the shins.
-    grounded = (heights - np.minimum(heights.min(axis=1, keepdims=True), 0)).min(
-        axis=0
-    ) < _NEAR_FLOOR
-    grounded[skeleton.FEET] = True
+    sunk = np.minimum(heights.min(axis=1, keepdims=True), 0)
+    grounded = (heights - sunk).min(axis=0) < _NEAR_FLOOR * clip.character.size
+    grounded[clip.character.may_touch_floor] = True
     return Skill(name, clip, tuple(np.flatnonzero(~grounded).tolist()))

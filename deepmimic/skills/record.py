@@ -90,6 +90,12 @@ class SkillRecord:
             stored["init_from"] = dict(self.init_from._asdict())
         return {_KEY: stored}
 
+    def trained_skill(self) -> Skill:
+        """`skill`, which every run of ours has. Without one it raises `CheckpointError`."""
+        if self.skill is None:
+            raise CheckpointError("This checkpoint doesn't say which skill it was trained on.")
+        return self.skill
+
     @property
     def playing_rules(self) -> dict[str, Any]:
         """The options of `Rules` that an environment needs for this policy to act as it learned."""

@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 from typing import TYPE_CHECKING, Any, Mapping
 
-from deepmimic import policies
 from deepmimic.evaluation import evaluate
-from deepmimic.sim.env import DeepMimicVectorEnv
-from deepmimic.sim.interfaces import NativeInterface
-from deepmimic.sim.rules import Rules
 from deepmimic.skills.catalogue import Skill, SkillSource, load_skill
+from deepmimic.skills.record import SkillRecord
 from deepmimic.training import recipe
-from deepmimic.training.rehearsal.config import RehearsalConfig
-from tfharness import Batched, checkpoint
-from tfharness.errors import CheckpointError, ConfigError
+from tfharness.errors import ConfigError
 from tfharness.system.files import PathLike
 from tfharness.system.machine import usable_cores
-from tfharness.toolkit import Run, check_limits, check_unchanged
+from tfharness.toolkit import Run, check_limits
 
 if TYPE_CHECKING:
     from tfharness import PPO
-
-_NO_REHEARSAL = {"rehearsal_steps": 0}
 
 
 def train(
@@ -42,115 +34,57 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """`deepmimic train` as a function, which returns what --json prints.
+    """Train a policy for a skill, as `deepmimic train` does.
 
-    `settings` are fields of `PPOConfig` or `RehearsalConfig`, or those of `Rules` that end a
-    training episode. A resumed run brings its own skill, so `skill` may then be None.
+    Args:
+        skill: A skill's name, a clip or its path, or a `Skill`. A resumed run brings its own, so
+            it may then be None.
+        out: The run folder.
+        steps: Stop when the run has this many steps in all.
+        minutes: Stop after this long.
+        workers: How many processes simulate; by default one for each core. The weights don't
+            depend on it.
+        ray: The address of a Ray cluster to run the workers on.
+        seed: Decides all that is random. By default 0.
+        settings: Fields of `PPOConfig` or `RehearsalConfig`, or those of `Rules` that are for
+            training.
+        init_from: A policy to start from: whatever `load_policy` takes as its `policy`.
+        eval_every: The steps between evaluations.
+        resume: Go on with the run in `out`.
+        overwrite: Replace the run in `out`.
+
+    Returns:
+        What `--json` prints: `steps`, `steps_per_second`, the latest `score` and `checkpoint`,
+        `best_score` and `best_checkpoint`.
+
+    Raises:
+        ConfigError: An argument or a setting is wrong, or differs from the resumed run's.
+        CheckpointError: `out` holds a run already, or none to resume, or another skill's.
     """
+    from deepmimic.training import agents  # which loads TensorFlow
+
     check_limits(steps, minutes, eval_every)
-    workers = usable_cores() if workers is None else workers
-    placement, settings = {"workers": workers, "ray": ray}, dict(settings or {})
+    placement = agents.Placement(usable_cores() if workers is None else workers, ray)
     asked = None if skill is None else load_skill(skill)
     with Run(out, resume=resume, overwrite=overwrite) as run:
         if resume:
-            agent = _resumed(run, asked, settings, seed, placement)
+            agent = agents.resumed_agent(run, asked, settings or {}, seed, placement)
         elif asked is None:
             raise ConfigError("Name the skill to train, or give a clip's path.")
         else:
-            agent = _new(asked, settings, init_from, {"seed": seed or 0, **placement})
+            agent = agents.new_agent(asked, settings or {}, init_from, seed or 0, placement)
         with agent:
+            trained = SkillRecord.read(agent.metadata).trained_skill()
             return run.train(
                 agent,
-                functools.partial(_score, agent),
+                functools.partial(_score, agent, trained),
                 steps=recipe.STEPS if steps is None and minutes is None else steps,
                 minutes=minutes,
                 evaluate_every=eval_every or recipe.EVALUATE_EVERY,
             )
 
 
-def _score(agent: PPO) -> dict[str, float]:
-    skill = Skill.from_state(agent.metadata["deepmimic"]["skill"])
+def _score(agent: PPO, skill: Skill) -> dict[str, float]:
     with agent.environments_closed():  # Bullet takes 37 MB for each character
-        return dataclasses.asdict(
-            evaluate(skill, agent.policy, workers=min(agent.workers, usable_cores()))
-        )
-
-
-def _environments(skill: Skill, rules: Mapping[str, Any]) -> Batched:
-    return Batched(functools.partial(DeepMimicVectorEnv, skill, **rules))
-
-
-def _new(
-    skill: Skill,
-    settings: Mapping[str, Any],
-    init_from: PathLike | None,
-    options: Mapping[str, Any],
-) -> PPO:
-    from deepmimic.training import warm_start
-    from deepmimic.training.rehearsal.tutor import Rehearsal
-    from tfharness import PPO
-
-    with contextlib.ExitStack() as stack:
-        if init_from is not None:
-            origin = policies.find_policy(skill, init_from)
-            teacher = stack.enter_context(policies.open_policy(origin))
-            settings = {**warm_start.inherited_settings(teacher), **settings}
-        config, rules = recipe.settings_for(skill, init_from is not None, settings)
-        rehearsal = recipe.rehearsal_for(skill, init_from is not None, settings)
-        tutor = Rehearsal(skill.clip, rehearsal, options["seed"], config.warmup_steps)
-        with contextlib.ExitStack() as on_failure:
-            agent = on_failure.enter_context(
-                PPO(_environments(skill, rules), config, tutor=tutor, **options)
-            )
-            agent.metadata["deepmimic"] = {
-                "interface": NativeInterface.name,
-                "version": NativeInterface.version,
-                "substeps": Rules.substeps,
-                "skill": skill.get_state(),
-                "rules": rules,
-                "rehearsal": dataclasses.asdict(rehearsal),
-            }
-            if init_from is not None:
-                warm_start.start_from(agent, teacher, origin)
-            on_failure.pop_all()
-    return agent
-
-
-def _resumed(
-    run: Run,
-    asked: Skill | None,
-    settings: dict[str, Any],
-    seed: int | None,
-    placement: Mapping[str, Any],
-) -> PPO:
-    from deepmimic.training.rehearsal.tutor import Rehearsal
-    from tfharness import PPO
-    from tfharness.toolkit import agent_section
-
-    content = checkpoint.read(run.latest)
-    with checkpoint.parsing(run.latest):
-        metadata = content["policy"]["metadata"]
-        policies.playable_record(metadata, run.latest)
-        skill = Skill.from_state(metadata["deepmimic"]["skill"])
-        # A rule that is newer than the run stays off.
-        rules = {name: getattr(Rules, name) for name in recipe.RULE_NAMES}
-        rules.update(metadata["deepmimic"]["rules"])
-        rehearsal = RehearsalConfig(**metadata["deepmimic"].get("rehearsal", _NO_REHEARSAL))
-        saved = agent_section(content, run.latest)
-        tutor = Rehearsal(skill.clip, rehearsal, saved["seed"], saved["config"]["warmup_steps"])
-    if asked is not None and not asked.clip.resembles(skill.clip):
-        raise CheckpointError(
-            f"{run.folder} trains {skill.name}, which isn't this clip ({asked.name}). Use another "
-            "--out."
-        )
-    for name, value in {**rules, **vars(rehearsal)}.items():
-        if settings.pop(name, value) != value:
-            raise ConfigError(
-                f"This run's {name} is {value}, and resuming can't change it. Start a new run."
-            )
-    agent = PPO.restore(content, run.latest, _environments(skill, rules), tutor=tutor, **placement)
-    with contextlib.ExitStack() as on_failure:
-        on_failure.enter_context(agent)
-        check_unchanged(agent, settings, seed=seed)
-        on_failure.pop_all()
-    return agent
+        score = evaluate(skill, agent.policy, workers=min(agent.workers, usable_cores()))
+    return dataclasses.asdict(score)

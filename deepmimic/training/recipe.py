@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from deepmimic.motion import skeleton
-from deepmimic.sim.interfaces import NativeInterface
+from deepmimic.character.model import Character
 from deepmimic.sim.rules import Rules
 from deepmimic.skills.catalogue import CATALOGUE, Skill
 from deepmimic.training.rehearsal import config as rehearsal
@@ -38,12 +37,9 @@ PPO = PPOConfig(
     target_kl=Schedule([(0, 0.2), (200_000, 0.15), (600_000, 0.04), (2_000_000, 0.02)]),
     max_grad_norm=1.0,
     action_std=Schedule([(0, 0.15), (500_000, 0.08), (2_000_000, 0.06)]),
-    std_factors=[
-        _NOISE_BY_JOINT.get(skeleton.NAMES[link].split("_")[-1], 1.0)
-        for link in NativeInterface.action_links
-    ],
     normalizer_steps=100_000,
 )
+#: The fields of `Rules` for PPO alone. Short episodes keep the samples near the motion.
 RULES = {
     "max_seconds": 5.0,
     "max_root_angle": 0.6,
@@ -66,6 +62,7 @@ def settings_for(
     """The defaults, then the catalogue's settings for the skill, then the user's `changes`."""
     settings = {
         **RULES,
+        "std_factors": _noise_factors(skill.clip.character),
         **_with_rehearsal(rehearsal_for(skill, fine_tuning, changes).rehearsal_steps),
         **(FINE_TUNING if fine_tuning else {}),
         **_chosen(skill, changes),
@@ -78,17 +75,23 @@ def settings_for(
 
 
 def rehearsal_for(skill: Skill, fine_tuning: bool, changes: Mapping[str, Any]) -> RehearsalConfig:
-    """Fine-tuning has none unless the user asks: a young model can spoil a good actor."""
+    """The rehearsal's settings. Fine-tuning has none by default: a young model can spoil it."""
     chosen = _chosen(skill, {"rehearsal_steps": 0, **changes} if fine_tuning else changes)
     return RehearsalConfig(**{name: chosen[name] for name in rehearsal.NAMES if name in chosen})
 
 
+def _noise_factors(character: Character) -> list[float]:
+    links, _ = character.driven.nonzero()
+    return [_NOISE_BY_JOINT.get(character.names[link].split("_")[-1], 1.0) for link in links]
+
+
 def _chosen(skill: Skill, changes: Mapping[str, Any]) -> dict[str, Any]:
-    return {**(CATALOGUE[skill.name].get("settings", {}) if skill.stock else {}), **changes}
+    own = CATALOGUE[skill.name].get("settings", {}) if skill.stock else {}
+    return {**own, **changes}
 
 
 def _with_rehearsal(steps: int) -> dict[str, Any]:
-    """The model must see every joint move, and mistakes too. Then PPO must tread lightly."""
+    """The model must see every joint move, and mistakes too. PPO then takes small steps."""
     if not steps:
         return {}
     return {

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import contextlib
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Callable, Generator
 
 import numpy as np
 
 from deepmimic.evaluation import rules_for
-from deepmimic.motion.kinematics import Body
 from deepmimic.sim.env import DeepMimicVectorEnv
 from deepmimic.sim.interfaces import NativeInterface, interface_named
 from deepmimic.skills.catalogue import Skill
+from deepmimic.skills.record import Origin
 from tfharness import PPO, Adam, GraphScope, checkpoint
 from tfharness.system import seeding
 from tfharness.system.progress import progress_bar
-from tfharness.toolkit import NeuralPolicy, StochasticPolicy, tf
+from tfharness.toolkit import NeuralPolicy, StochasticPolicy, network_weights, tf
 
 _ARCHITECTURE = (
     "hidden_sizes",
@@ -29,7 +29,10 @@ _ARCHITECTURE = (
 )
 #: Imitation takes this many rounds, each one rollout of the run's own size.
 IMITATION_ROUNDS = 20
-_UPDATES_PER_ROUND, _MINIBATCH, _LEARNING_RATE, _NOISE = 200, 256, 1e-3, 0.05
+_UPDATES_PER_ROUND = 200
+_MINIBATCH = 256
+_LEARNING_RATE = 1e-3
+_NOISE = 0.05
 
 
 def inherited_settings(teacher: NeuralPolicy) -> dict[str, Any]:
@@ -39,29 +42,23 @@ def inherited_settings(teacher: NeuralPolicy) -> dict[str, Any]:
     return {name: getattr(teacher.config, name) for name in _ARCHITECTURE}
 
 
-def start_from(agent: PPO, teacher: NeuralPolicy, origin: Path) -> None:
+def start_from(agent: PPO, skill: Skill, teacher: NeuralPolicy, path: Path) -> Origin:
+    """Make the agent act like the teacher, which was loaded from `path`, and say how."""
     inherited = inherited_settings(teacher)
     differing = {name for name, value in inherited.items() if getattr(agent.config, name) != value}
-    fits = inherited and (
-        not differing or (differing == {"lstm_size"} and not teacher.config.lstm_size)
-    )
+    only_gains_an_lstm = differing == {"lstm_size"} and not inherited["lstm_size"]
+    fits = bool(inherited) and (not differing or only_gains_an_lstm)
     if fits:  # the file has the critic too, if it is a whole checkpoint
-        weights = checkpoint.read(checkpoint.locate(origin, checkpoint.BEST))["weights"]
+        weights = network_weights(checkpoint.read(checkpoint.locate(path, checkpoint.BEST)))
     else:
         with agent.environments_closed():
-            weights = _imitate(agent, teacher)
+            weights = _imitate(agent, skill, teacher)
+    weights.pop("actor/log_std")  # the noise follows the new run's schedule
     ours = agent.get_weights()
     agent.set_weights(
-        {
-            name: _padded(value, ours[name])
-            for name, value in weights.items()
-            if name in ours and "_adam/" not in name and name != "actor/log_std"
-        }
+        {name: _padded(value, ours[name]) for name, value in weights.items() if name in ours}
     )
-    agent.metadata["deepmimic"]["init_from"] = {
-        "policy": origin.name,
-        "by": "weights" if fits else "imitation",
-    }
+    return Origin(path.name, "weights" if fits else "imitation")
 
 
 def _padded(value: np.ndarray, like: np.ndarray) -> np.ndarray:
@@ -71,10 +68,10 @@ def _padded(value: np.ndarray, like: np.ndarray) -> np.ndarray:
     return padded
 
 
-def _imitate(agent: PPO, teacher: NeuralPolicy) -> Mapping[str, np.ndarray]:
+def _imitate(agent: PPO, skill: Skill, teacher: NeuralPolicy) -> dict[str, np.ndarray]:
     """DAgger (Ross et al. 2011): the student drives more and more, and the teacher labels all."""
-    config, rng = agent.config, seeding.stream(agent.seed, "imitation")
-    skill = Skill.from_state(agent.metadata["deepmimic"]["skill"])
+    config = agent.config
+    rng = seeding.stream(agent.seed, "imitation")
     with contextlib.ExitStack() as stack:
         scope = stack.enter_context(GraphScope(agent.seed))
         envs = stack.enter_context(DeepMimicVectorEnv(skill, config.num_envs, max_seconds=3.0))
@@ -85,9 +82,12 @@ def _imitate(agent: PPO, teacher: NeuralPolicy) -> Mapping[str, np.ndarray]:
         fit = _regression(student)
         scope.initialize()
 
-        ask, seen, labels = _Teacher(teacher, envs), [], []
+        ask = _Teacher(teacher, envs)
+        seen = []
+        labels = []
         obs, _ = envs.reset(seed=agent.seed)
-        reward, ended = np.zeros(config.num_envs), np.ones(config.num_envs, bool)
+        reward = np.zeros(config.num_envs)
+        ended = np.ones(config.num_envs, bool)
         for done in stack.enter_context(contextlib.closing(_rounds())):
             for _ in range(config.rollout_steps):
                 seen.append(obs)
@@ -98,7 +98,8 @@ def _imitate(agent: PPO, teacher: NeuralPolicy) -> Mapping[str, np.ndarray]:
                     action + _NOISE * rng.standard_normal(action.shape)
                 )
                 ended = terminated | truncated
-            inputs, targets = np.concatenate(seen), np.concatenate(labels)
+            inputs = np.concatenate(seen)
+            targets = np.concatenate(labels)
             if done < 0.25:
                 student.normalizer.update(seen[-config.rollout_steps :])
             for rows in rng.randint(len(inputs), size=(_UPDATES_PER_ROUND, _MINIBATCH)):
@@ -108,7 +109,8 @@ def _imitate(agent: PPO, teacher: NeuralPolicy) -> Mapping[str, np.ndarray]:
     return {**weights, "obs_norm/variance": np.r_[weights["obs_norm/variance"], np.ones(extra)]}
 
 
-def _rounds() -> Any:
+def _rounds() -> Generator[float, None, None]:
+    """The share of the rounds that is done before each, with a progress bar."""
     with progress_bar(IMITATION_ROUNDS, "round") as bar:
         bar.set_description("imitating")
         for index in range(IMITATION_ROUNDS):
@@ -116,16 +118,16 @@ def _rounds() -> Any:
             bar.update()
 
 
-def _regression(student: StochasticPolicy) -> Any:
+def _regression(student: StochasticPolicy) -> Callable[..., object]:
     scope = student.scope
     with scope.build():
         obs = scope.placeholder("obs", [None, student.input_size])
         action = scope.placeholder("action", [None, student.codec.continuous_size])
         rate = scope.placeholder("rate", [])
-        error = student.tower.step(student.normalizer.normalize(obs))[0] - action
+        error = student.actor_network.step(student.normalizer.normalize(obs))[0] - action
         # Nearly the absolute error: a teacher's labels are wild in states that it never saw.
         loss = tf.reduce_mean(tf.sqrt(tf.square(error) + 0.01))
-        step = Adam(scope, "adam", student.tower.trainable).minimize(loss, rate)
+        step = Adam(scope, "adam", student.actor_network.trainable).minimize(loss, rate)
         return scope.function({"obs": obs, "action": action, "rate": rate}, step)
 
 
@@ -133,22 +135,23 @@ class _Teacher:
     """What a policy of any interface would do right now, as native actions."""
 
     def __init__(self, policy: NeuralPolicy, envs: DeepMimicVectorEnv) -> None:
-        self._policy, self._task, self._who = policy, envs.task, np.arange(envs.num_envs)
-        self._interface = interface_named(rules_for(policy)["interface"])(
-            envs.task.clip, envs.task.step_seconds
-        )
-        self._native = NativeInterface(envs.task.clip, envs.task.step_seconds)
+        self._policy = policy
+        self._task = task = envs.task
+        self._everyone = np.arange(envs.num_envs)
+        interface = interface_named(rules_for(policy)["interface"])
+        self._interface = interface(task.clips, task.step_seconds)
+        self._native = NativeInterface(task.clips, task.step_seconds)
         self._state = np.zeros((envs.num_envs, policy.state_size))
 
     def __call__(self, reward: np.ndarray, restarted: np.ndarray) -> np.ndarray:
-        task, times = self._task, self._task.times(self._who)
+        task = self._task
+        now = task.now(self._everyone)
         obs = self._interface.observe(
-            task.actual(self._who), Body.from_pose(task.reference(self._who)), times
+            task.actual(self._everyone), task.reference(self._everyone), now
         )
-        step = self._policy.act(
-            obs, self._policy.with_reward(self._state, reward) * ~restarted[:, None]
-        )
-        self._state = self._state if step.state is None else step.state
-        return self._native.actions_for(
-            self._interface.targets(step.action.astype(float), times), times
-        )
+        state = np.where(restarted[:, None], 0.0, self._policy.with_reward(self._state, reward))
+        step = self._policy.act(obs, state)
+        if step.state is not None:
+            self._state = step.state
+        targets = self._interface.targets(step.action.astype(float), now)
+        return self._native.actions_for(targets, now)

@@ -5,12 +5,15 @@ import pytest
 
 import deepmimic
 from benchmarks.common import pybullet_env
-from deepmimic.engine.bullet import MOTORS, motor_positions, per_motor, pybullet
+from deepmimic.character import kinematics
+from deepmimic.character.humanoid import humanoid
+from deepmimic.engine.bullet import per_motor, pybullet
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion import kinematics, skeleton
 from deepmimic.sim import reward
 
-WHO = np.array([0])
+HUMANOID = humanoid()
+MOTORS = HUMANOID.motors.tolist()
+FIRST = np.array([0])
 
 
 @pytest.mark.smoke
@@ -22,7 +25,10 @@ def test_observations_and_falls_match_through_contacts(skill, phase):
     client.resetBasePositionAndOrientation(body, pose.root_position, pose.rotations[0])
     client.resetBaseVelocity(body, pose.root_velocity, pose.spins[0])
     client.resetJointStatesMultiDof(
-        body, MOTORS, per_motor(motor_positions(pose.rotations)), per_motor(pose.spins[MOTORS])
+        body,
+        MOTORS,
+        per_motor(HUMANOID, HUMANOID.motor_positions(pose.rotations)),
+        per_motor(HUMANOID, pose.spins[MOTORS]),
     )
     theirs.t = phase * ours.skill.clip.duration
     theirs._humanoid.setSimTime(theirs.t)
@@ -48,8 +54,8 @@ def test_forward_kinematics_and_clearances_equal_bullets():
         for phase in np.linspace(0, 0.9, 7):
             envs.reset(options={"phase": phase})
             links, expected = (
-                envs.task.actual(WHO).links,
-                kinematics.forward(envs.task.reference(WHO)),
+                envs.task.actual(FIRST).links,
+                envs.task.reference(FIRST).links,
             )
             np.testing.assert_allclose(
                 links.positions - links.positions[:, :1],
@@ -62,8 +68,12 @@ def test_forward_kinematics_and_clearances_equal_bullets():
             nearest = pybullet.getClosestPoints(
                 simulator.body, simulator.floor, 5, physicsClientId=simulator.client
             )
-            heights = [min(p[8] for p in nearest if p[3] == link) for link in range(skeleton.LINKS)]
-            np.testing.assert_allclose(kinematics.clearances(links)[0], heights, atol=3e-3)
+            heights = [
+                min(p[8] for p in nearest if p[3] == link) for link in range(HUMANOID.link_count)
+            ]
+            np.testing.assert_allclose(
+                kinematics.clearances(HUMANOID, links)[0], heights, atol=3e-3
+            )
             assert min(heights) > 0
 
 
@@ -73,7 +83,9 @@ def test_each_reward_term_has_its_closed_form():
 
     def terms(**changes):
         total, found = reward.reward(
-            *map(kinematics.Body.from_pose, (still._replace(**changes), still))
+            HUMANOID,
+            kinematics.Body.from_pose(HUMANOID, still._replace(**changes)),
+            kinematics.Body.from_pose(HUMANOID, still),
         )
         return {
             "total": total[0],

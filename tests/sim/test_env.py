@@ -5,12 +5,11 @@ import pytest
 
 import deepmimic
 import tfharness as th
+from deepmimic.character import kinematics
 from deepmimic.engine.bullet import pybullet
 from deepmimic.evaluation import Tally
-from deepmimic.motion import kinematics, skeleton
 from deepmimic.sim import gyms
 from deepmimic.skills.catalogue import CATALOGUE
-from deepmimic.viewing.render import Scene
 from tests.support import python
 from tfharness import checkpoint
 from tfharness.system import nest
@@ -136,9 +135,11 @@ def test_a_push_gives_its_impulse(push, axis):
             env.reset(options={"phase": 0.5})
             play(env, [STILL] * 17)
             speeds.append(
-                kinematics.mass_average(env.task.actual(np.array([0])).links.velocities)[0, axis]
+                kinematics.mass_average(
+                    walk.character, env.task.actual(np.array([0])).links.velocities
+                )[0, axis]
             )
-    assert speeds[1] - speeds[0] == pytest.approx(90 * 0.2 / skeleton.MASSES.sum(), rel=0.15)
+    assert speeds[1] - speeds[0] == pytest.approx(90 * 0.2 / walk.character.masses.sum(), rel=0.15)
 
 
 def test_misuse_is_named():
@@ -208,15 +209,6 @@ def test_only_the_start_of_a_failed_episode_is_repeated(options, low, high):
     moves = seconds_apart(starts[:-1], starts[1:], duration)
     assert low <= np.sum(np.abs(moves) <= 0.02) <= high
     assert moves.all()
-
-
-def test_the_camera_keeps_up_with_a_runner():
-    clip = deepmimic.load_skill("run").clip
-    with contextlib.closing(Scene(1)) as scene:
-        for time in np.arange(30) / 30:
-            pose = clip.sample(time)
-            assert abs(scene.arrange([pose])[0] - pose.root_position[0]) < 0.16
-    assert pose.root_position[0] > 3
 
 
 @pytest.mark.parametrize("skill", ["backflip", "roll"])

@@ -12,19 +12,27 @@ MAX_HORIZON = 100
 
 @dataclasses.dataclass(frozen=True)
 class RehearsalConfig:
-    #: PPO takes over the actor after this many steps. With 0 there is no rehearsal.
+    """The settings of a rehearsal, which `deepmimic train --set` changes.
+
+    Attributes:
+        rehearsal_steps: PPO takes over the actor after this many steps. With 0 there is no
+            rehearsal.
+        rehearsal_horizon: How many steps ahead the actor is played in the model.
+        rehearsal_rate: The actor's learning rate, which fades in the second half.
+        rehearsal_units: The width of the model's two layers.
+        rehearsal_action_cost: The cost of the actions' squares. Without it the actor finds violent
+            actions that work only in the model.
+        rehearsal_jerk_cost: The cost of the squares of their changes from step to step.
+        rehearsal_fall_cost: The cost of risking the episode: a knee may touch the floor with
+            little error elsewhere.
+    """
+
     rehearsal_steps: int = 100_000
-    #: How many steps ahead the actor is played in the model.
     rehearsal_horizon: int = 24
-    #: The actor's learning rate, which fades in the second half.
     rehearsal_rate: float = 5e-4
-    #: The width of the model's two layers.
     rehearsal_units: int = 256
-    #: Costs on the squares of the actions and of their changes. Without them the actor finds
-    #: violent actions that work only in the model.
     rehearsal_action_cost: float = 0.01
     rehearsal_jerk_cost: float = 0.04
-    #: The cost of risking the episode: a knee may touch the floor with little error elsewhere.
     rehearsal_fall_cost: float = 0.5
 
     def __post_init__(self) -> None:

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
-from deepmimic.sim.interfaces import NativeInterface
 from deepmimic.sim.reward import WEIGHT_AND_SCALE
 from deepmimic.training.rehearsal.config import RehearsalConfig
-from deepmimic.training.rehearsal.course import error_weights
+from deepmimic.training.rehearsal.memory import WINDOW
+from deepmimic.training.rehearsal.table import ClipTable, error_weights
 from tfharness import Adam, Dense, GraphScope, Normalizer
 from tfharness.toolkit import Module, StochasticPolicy, Tensor, tf
 
-#: The model is fitted on this many steps at a time, from its own predictions.
-WINDOW = 3
-_OBS, _ACTIONS = NativeInterface.observation_size, len(NativeInterface.action_links)
+#: The parts of an observation that only follow the clip, whatever the character does.
+_CLIP_PARTS = "sines", "cosines", "reference_pose"
 _ACTION_SCALE = 3.0
-_HAZARD_WEIGHT, _USUAL_HAZARD = 0.1, -3.0
+_HAZARD_WEIGHT = 0.1
+_USUAL_HAZARD = -3.0
 _GRADIENT_OUTLIER = 1.5
-
-# 1 where the observation depends on the character, and 0 where it only follows the clip.
-_SIMULATED = np.ones(_OBS, np.float32)
-for _part in ("sines", "cosines", "reference_pose"):
-    _SIMULATED[NativeInterface.parts[_part]] = 0
 
 
 class WorldModel(Module):
@@ -32,22 +27,28 @@ class WorldModel(Module):
     `fit` takes a step on windows of real steps, of which only the last may end an episode.
     """
 
-    def __init__(self, scope: GraphScope, cue_size: int, units: int) -> None:
+    def __init__(self, scope: GraphScope, table: ClipTable, units: int) -> None:
         super().__init__(scope, "model")
-        self.cue_size, size = cue_size, _OBS + _ACTIONS + cue_size
-        self.obs_norm = Normalizer(scope, "model/obs_norm", _OBS, min_std=0.02, clip=10.0)
-        self.change_norm = Normalizer(scope, "model/change_norm", _OBS, min_std=1e-3)
+        self.table = table
+        observations = table.interface.observation_size
+        action_size = table.interface.character.action_size
+        size = observations + action_size + table.cue_size
+        self.simulated = np.ones(observations, np.float32)
+        for part in _CLIP_PARTS:
+            self.simulated[table.interface.parts[part]] = 0
+        self.obs_norm = Normalizer(scope, "model/obs_norm", observations, min_std=0.02, clip=10.0)
+        self.change_norm = Normalizer(scope, "model/change_norm", observations, min_std=1e-3)
         self._first = Dense(scope, "model/first", size, units, _swish)
         self._second = Dense(scope, "model/second", units, units, _swish)
-        self._head = Dense(scope, "model/head", size + units, _OBS, gain=0.05)
+        self._head = Dense(scope, "model/head", size + units, observations, gain=0.05)
         self._hazard = Dense(scope, "model/hazard", units, 1, gain=0.05)
         layers = self._first, self._second, self._head, self._hazard
         self.variables = [variable for layer in layers for variable in layer.variables]
 
         feeds = {
-            "obs": scope.placeholder("fit/obs", [WINDOW + 1, None, _OBS]),
-            "actions": scope.placeholder("fit/actions", [WINDOW, None, _ACTIONS]),
-            "cues": scope.placeholder("fit/cues", [WINDOW, None, cue_size]),
+            "obs": scope.placeholder("fit/obs", [WINDOW + 1, None, observations]),
+            "actions": scope.placeholder("fit/actions", [WINDOW, None, action_size]),
+            "cues": scope.placeholder("fit/cues", [WINDOW, None, table.cue_size]),
         }
         real, actions, cues = map(tf.unstack, feeds.values())
         predicted = real[:1]
@@ -75,30 +76,37 @@ class WorldModel(Module):
         hidden = self._first(inputs)
         hidden += self._second(hidden)
         change = self.change_norm.denormalize(self._head(tf.concat([inputs, hidden], axis=1)))
-        next_obs = (obs + change) * _SIMULATED + known * (1 - _SIMULATED)
+        next_obs = (obs + change) * self.simulated + known * (1 - self.simulated)
         return next_obs, self._hazard(hidden)[:, 0] + _USUAL_HAZARD
 
 
-def practice(policy: StochasticPolicy, model: WorldModel, config: RehearsalConfig) -> Any:
+def practice(
+    policy: StochasticPolicy, model: WorldModel, config: RehearsalConfig
+) -> Callable[..., Any]:
     """A function that plays the actor in the model, and takes a step down the errors' gradient.
 
     It returns the reward that the model expects.
     """
-    scope, horizon = policy.scope, config.rehearsal_horizon
-    shapes: dict[str, list[Any]] = {
-        "obs": [None, _OBS],
+    scope = policy.scope
+    horizon = config.rehearsal_horizon
+    interface = model.table.interface
+    observations = interface.observation_size
+    action_size = interface.character.action_size
+    shapes: dict[str, list[int | None]] = {
+        "obs": [None, observations],
         "state": [None, policy.state_size],
-        "cues": [horizon, None, model.cue_size],
-        "ideal": [horizon, None, _OBS],  # after each step
-        "noise": [horizon, None, _ACTIONS],
+        "cues": [horizon, None, model.table.cue_size],
+        "ideal": [horizon, None, observations],  # after each step
+        "noise": [horizon, None, action_size],
         "playing": [horizon, None],
         "rate": [],
     }
     feeds = {name: scope.placeholder(f"practice/{name}", shape) for name, shape in shapes.items()}
     term_weights = tf.constant([weight for weight, _ in WEIGHT_AND_SCALE.values()])
-    weights = tf.constant(error_weights())
+    weights = tf.constant(error_weights(interface))
 
-    obs, state = feeds["obs"], feeds["state"]
+    obs = feeds["obs"]
+    state = feeds["state"]
     actions, hazards, errors, rewards = [], [], [], []
     for cue, ideal, noise in zip(*(tf.unstack(feeds[name]) for name in ("cues", "ideal", "noise"))):
         action, _, memory = policy.greedy_graph(obs, state)
@@ -108,9 +116,12 @@ def practice(policy: StochasticPolicy, model: WorldModel, config: RehearsalConfi
         hazards.append(hazard)
         errors.append(tf.matmul(tf.square(obs - ideal), weights))
         rewards.append(tf.reduce_sum(term_weights * tf.exp(-errors[-1]), axis=1, keepdims=True))
-        carried = [action + noise] * policy.config.use_prev_action
-        carried += rewards[-1:] * policy.config.use_prev_reward
-        state = tf.concat([memory, *carried], axis=1)
+        carried = [memory]
+        if policy.config.use_prev_action:
+            carried.append(action + noise)
+        if policy.config.use_prev_reward:
+            carried.append(rewards[-1])
+        state = tf.concat(carried, axis=1)
 
     played = tf.stack(actions)
     # Like the reward near the clip, but with a slope far from it too.
@@ -122,7 +133,9 @@ def practice(policy: StochasticPolicy, model: WorldModel, config: RehearsalConfi
     loss += config.rehearsal_jerk_cost * tf.reduce_mean(jerk * feeds["playing"][1:])
     expected = tf.reduce_sum(tf.stack(rewards)[..., 0] * feeds["playing"])
     expected /= tf.maximum(tf.reduce_sum(feeds["playing"]), 1.0)
-    adam = Adam(scope, "practice_adam", policy.tower.trainable, max_grad_norm=0.3, beta2=0.99)
+    adam = Adam(
+        scope, "practice_adam", policy.actor_network.trainable, max_grad_norm=0.3, beta2=0.99
+    )
     with tf.control_dependencies([expected]):
         step = adam.minimize(loss, feeds["rate"])
     return scope.function(feeds, (expected, step))
@@ -137,8 +150,10 @@ def _tame_gradient(obs: Tensor, model: WorldModel) -> Tensor:
 
     def cut(gradient: Tensor) -> Tensor:
         denormalize = model.obs_norm.denormalize
-        spread = denormalize(tf.ones([1, _OBS])) - denormalize(tf.zeros([1, _OBS]))
-        sizes = tf.norm(gradient * spread * _SIMULATED, axis=1, keepdims=True) + 1e-12
+        spread = denormalize(tf.ones([1, model.obs_norm.size])) - denormalize(
+            tf.zeros([1, model.obs_norm.size])
+        )
+        sizes = tf.norm(gradient * spread * model.simulated, axis=1, keepdims=True) + 1e-12
         return gradient * tf.minimum(1.0, _GRADIENT_OUTLIER * tf.reduce_mean(sizes) / sizes)
 
     return tf.custom_gradient(lambda values: (tf.identity(values), cut))(obs)

@@ -1,0 +1,69 @@
+"""The observations and actions of pybullet's own DeepMimic."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from deepmimic.character.kinematics import Body
+from deepmimic.character.model import Character
+from deepmimic.geometry import quaternion as quat
+from deepmimic.sim.clips import ClipSet, Moments
+from deepmimic.sim.interfaces.base import Interface, side_by_side
+
+_NUMBERS_PER_LINK = 13  # position, rotation, velocity and spin
+_NUMBERS_PER_BALL = 4  # an angle and an axis
+
+
+class PybulletInterface(Interface):
+    """Sees the phase, the root's height and every link in the heading's frame.
+
+    An action is an angle and an axis for each ball joint, and an angle for each hinge.
+    """
+
+    name = "pybullet"
+
+    def __init__(self, clips: ClipSet, step_seconds: float) -> None:
+        super().__init__(clips, step_seconds)
+        self.observation_size, action_size = self.sizes(self.character)
+        self.action_low = np.full(action_size, -np.inf)
+        self.action_high = np.full(action_size, np.inf)
+        is_ball = np.isin(self.character.motors, self.character.balls)
+        widths = np.where(is_ball, _NUMBERS_PER_BALL, 1)
+        angles = np.cumsum(widths) - widths
+        self._ball_angles = angles[is_ball]
+        self._ball_axes = self._ball_angles[:, None] + np.arange(1, _NUMBERS_PER_BALL)
+        self._hinge_angles = angles[~is_ball]
+
+    @staticmethod
+    def sizes(character: Character) -> tuple[int, int]:
+        """How many numbers an observation has for this character, and how many an action."""
+        return (
+            2 + _NUMBERS_PER_LINK * character.link_count,
+            _NUMBERS_PER_BALL * len(character.balls) + len(character.hinges),
+        )
+
+    def observe(self, actual: Body, reference: Body, at: Moments) -> np.ndarray:
+        """`[characters, observation_size]`, with quaternions in the order w x y z."""
+        root = actual.pose.root_position
+        links = actual.links
+        unturn = quat.about(quat.Y, -quat.heading(links.rotations[:, :1]))
+        positions = quat.rotate(unturn, links.positions - root[:, None])
+        rotations = np.roll(quat.positive(quat.multiply(unturn, links.rotations)), 1, axis=-1)
+        velocities = quat.rotate(unturn, links.velocities)
+        spins = quat.rotate(unturn, links.spins)
+        return side_by_side(
+            self.clips.phase(at),
+            root[:, 1],
+            np.concatenate([positions, rotations], axis=-1),
+            np.concatenate([velocities, spins], axis=-1),
+        )
+
+    def targets(self, actions: np.ndarray, at: Moments) -> np.ndarray:
+        """`[characters, motors, 4]`. They don't depend on the clip."""
+        character = self.character
+        vectors = np.zeros((len(actions), character.link_count, 3))
+        axes = quat.normalize(actions[:, self._ball_axes])
+        vectors[:, character.balls] = axes * actions[:, self._ball_angles, None]
+        targets = quat.from_rotation_vector(vectors.take(character.motors, 1))
+        targets[:, character.hinge_slots, 2] = actions[:, self._hinge_angles]
+        return targets

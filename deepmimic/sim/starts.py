@@ -1,0 +1,62 @@
+"""Where in the clip an episode starts."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import numpy as np
+
+from deepmimic.sim.clips import ClipSet, Moments
+from deepmimic.sim.rules import Rules
+from tfharness.system.seeding import derive_seed
+
+#: A retry starts between these many seconds before the failure.
+_RETRY_LEAD = 0.2, 0.8
+#: An episode that fails within this many seconds may be repeated.
+_EARLY_FAILURE = 2.0
+
+
+def uniform(seed: int, *names: str | int) -> float:
+    """A random number from 0 to 1 that depends on nothing but its arguments."""
+    return derive_seed(int(seed), *names) / 2**31
+
+
+class Starts:
+    """Draws starts at random, or near where the last episode went wrong.
+
+    Attributes:
+        seeds: `[characters]`. Each episode's seed is a hash of the last one's, which makes a
+            random stream whose whole state is one number.
+        failures: `[characters]`, the time in the clip at which the last episode failed, or NaN.
+    """
+
+    def __init__(self, clips: ClipSet, rules: Rules, characters: int) -> None:
+        self._clips = clips
+        self._rules = rules
+        self.seeds = np.arange(characters)
+        self.failures = np.full(characters, np.nan)
+
+    def seed(self, indices: np.ndarray, seeds: Sequence[int]) -> None:
+        """Make all later starts depend on these seeds, and on no earlier episode."""
+        self.seeds[indices] = [derive_seed(seed, "character") for seed in seeds]
+        self.failures[indices] = np.nan
+
+    def draw(self, indices: np.ndarray, last: Moments) -> Moments:
+        """The next starts of characters whose `last` episodes began at those moments."""
+        drawn = [self._draw_one(*row) for row in zip(indices, last.clips, last.times)]
+        clips, times = zip(*drawn)
+        return Moments(np.array(clips), np.array(times))
+
+    def _draw_one(self, index: int, clip: int, began: float) -> tuple[int, float]:
+        seed = self.seeds[index] = derive_seed(int(self.seeds[index]), "next episode")
+        rules = self._rules
+        failed = self.failures[index]
+        duration = self._clips.durations[clip]
+        share = uniform(seed, "start")
+        if failed - began < _EARLY_FAILURE and uniform(seed, "repeat") < rules.repeat_chance:
+            start = began + rules.repeat_spread * (2 * share - 1)
+        elif not np.isnan(failed) and uniform(seed, "retry") < rules.retry_chance:
+            start = failed - np.interp(share, (0, 1), _RETRY_LEAD)
+        else:
+            return clip, share * duration
+        return clip, start % duration if self._clips.loops[clip] else np.clip(start, 0, duration)
