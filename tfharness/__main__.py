@@ -1,3 +1,5 @@
+"""`python -m tfharness`."""
+
 from tfharness.cli import main
 
 raise SystemExit(main())

@@ -21,8 +21,8 @@ from .graph.layers import Module as Module
 from .policies.loading import restore_policy as restore_policy
 from .policies.neural import NeuralPolicy as NeuralPolicy
 from .policies.stochastic import StochasticPolicy as StochasticPolicy
-from .rollout.envs.making import gym_libraries as gym_libraries
 from .rollout.envs.batching import make_vector_env as make_vector_env
+from .rollout.envs.making import gym_libraries as gym_libraries
 from .runs.loop import Run as Run
 from .runs.loop import check_limits as check_limits
 from .runs.loop import check_unchanged as check_unchanged

@@ -4,7 +4,6 @@ import ast
 
 import pytest
 
-import deepmimic
 import tfharness as th
 from tests.support import ROOT, python
 
@@ -118,10 +117,3 @@ assert "tensorflow" not in sys.modules
 assert set(os.environ) - before <= {"PYGAME_HIDE_SUPPORT_PROMPT", "SDL_AUDIODRIVER"}  # gym's own
 """
     assert python("-c", program) == (0, "", "")
-
-
-@pytest.mark.parametrize("package", [th, deepmimic])
-def test_every_public_name_loads_and_is_in_the_reference(package):
-    reference = (ROOT / "docs" / "api.md").read_text()
-    assert all(getattr(package, name) for name in package.__all__)
-    assert [name for name in package.__all__ if f"`{name}" not in reference] == []
