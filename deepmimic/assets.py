@@ -21,6 +21,3 @@ def pybullet_data() -> Path:
     except ImportError:
         raise EnvError(HOW_TO_GET_PYBULLET) from None
     return Path(getDataPath())
-
-
-PYBULLET_DATA = pybullet_data()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, List
+from typing import List
 
 import numpy as np
 
 from deepmimic.assets import HOW_TO_GET_PYBULLET
-from deepmimic.character.humanoid import URDF_SCALE, humanoid, urdf_path
+from deepmimic.character.humanoid import URDF_SCALE, urdf_path
 from deepmimic.character.model import Character
 from tfharness.errors import EnvError
 from tfharness.system.quiet import silenced
@@ -33,10 +33,8 @@ def load_body(client: int, character: Character, flags: int = 0) -> int:
         )
 
 
-def per_motor(character: Any, values: Any = None) -> MotorValues:
+def per_motor(character: Character, values: np.ndarray) -> MotorValues:
     """Bullet's ragged lists from one row for each motor, where a hinge keeps only its z."""
-    if values is None:  # OLD
-        character, values = humanoid(), character
     rows = values.tolist()
     for slot in character.hinge_slots:
         rows[slot] = rows[slot][2:3]
@@ -46,13 +44,11 @@ def per_motor(character: Any, values: Any = None) -> MotorValues:
 def set_pose(
     client: int,
     body: int,
-    character: Any,
+    character: Character,
     root_position: np.ndarray,
-    rotations: Any = None,
+    rotations: np.ndarray,
 ) -> None:
     """Put a body in the pose of a `[3]` root position and `[links, 4]` joint rotations."""
-    if rotations is None:  # OLD
-        character, root_position, rotations = humanoid(), character, root_position
     pybullet.resetBasePositionAndOrientation(
         body, root_position.tolist(), rotations[0].tolist(), physicsClientId=client
     )
@@ -60,13 +56,3 @@ def set_pose(
     pybullet.resetJointStatesMultiDof(
         body, character.motors.tolist(), positions, physicsClientId=client
     )
-
-
-# OLD
-MOTORS = humanoid().motors.tolist()
-motor_positions = humanoid().motor_positions
-
-
-def load_humanoid(client: int) -> int:
-    """Use `load_body`."""
-    return load_body(client, humanoid())

@@ -11,7 +11,6 @@ import numpy as np
 
 from deepmimic.assets import pybullet_data
 from deepmimic.character import kinematics
-from deepmimic.character.humanoid import humanoid
 from deepmimic.character.kinematics import Links, Pose
 from deepmimic.character.model import Character
 from deepmimic.engine.bullet import load_body, per_motor, pybullet
@@ -23,7 +22,6 @@ GRAVITY = 9.8
 FRICTION = 0.9
 SOLVER_ITERATIONS = 10
 BYTES_PER_SIMULATOR = 37_000_000
-PD_LAG = 0.1  # OLD
 
 _NO_PUSH = np.zeros(3)
 _LINK_STATE = struct.Struct("13d")  # position, rotation, velocity and spin
@@ -51,9 +49,7 @@ class Simulator:
         EnvError: If pybullet has no client left.
     """
 
-    def __init__(self, character: Any, substeps: Any, sort_contacts: Any = None) -> None:
-        if sort_contacts is None:  # OLD
-            character, substeps, sort_contacts = humanoid(), character, substeps
+    def __init__(self, character: Character, substeps: int, sort_contacts: bool) -> None:
         self.character = character
         self.substeps = substeps
         self._sort_contacts = sort_contacts
@@ -211,10 +207,8 @@ def pd_arguments(character: Character) -> tuple[object, ...]:
     )
 
 
-def read_links(character: Any, simulators: Iterable[Simulator] | None = None) -> Links:
+def read_links(character: Character, simulators: Iterable[Simulator]) -> Links:
     """The links of the character in each simulator, as `[simulators, links, ...]` arrays."""
-    if simulators is None:  # OLD
-        character, simulators = humanoid(), character
     links, pack = list(range(character.link_count)), _LINK_STATE.pack
     packed = b"".join(  # faster than making an array from nested tuples
         [
