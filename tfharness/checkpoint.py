@@ -10,12 +10,13 @@ import contextlib
 import functools
 import hashlib
 import io
+import itertools
 import json
 import operator
 import os
 import struct
 from pathlib import Path
-from typing import Any, Dict, Iterator, Mapping, Sequence
+from typing import Any, Dict, Iterator, Mapping
 
 import numpy as np
 
@@ -34,6 +35,7 @@ Content = Dict[str, Any]
 
 _PREFIX = struct.Struct("<8sIQ")
 _DIGEST_BYTES = 32
+_CHUNK_BYTES = 2**20
 _KINDS = "biufU"  # NumPy's codes for booleans, integers, floats and text
 
 
@@ -63,22 +65,26 @@ def write(path: PathLike, content: Mapping[str, object]) -> None:
         file.write(digest.digest())
 
 
-def read(path: PathLike) -> Content:
+def read(path: PathLike, *, replay: bool = True) -> Content:
     """Return what `write` saved, once the whole file is verified.
+
+    Args:
+        path: The file.
+        replay: Whether to load an agent's replay buffer. If not, it is None and takes no memory.
 
     Raises:
         CheckpointError: The file is missing, damaged, too new or larger than the free memory.
     """
     try:
         with open(path, "rb") as file, parsing(path):
-            return _read(file, path)
+            return _read(file, path, replay)
     except OSError as error:
         raise CheckpointError(f"Can't read {path}: {error.strerror}.") from None
 
 
 def holds_only_policy(path: PathLike) -> bool:
     """Tell a saved policy from an agent's checkpoint or a recording."""
-    content = read(path)
+    content = read(path, replay=False)
     return "policy" in content and "agent" not in content
 
 
@@ -120,29 +126,37 @@ def parsing(path: PathLike) -> Iterator[None]:
         ) from None
 
 
-def _read(file: io.BufferedReader, path: PathLike) -> Content:
+def _read(file: io.BufferedReader, path: PathLike, replay: bool) -> Content:
     size = os.fstat(file.fileno()).st_size
     prefix = file.read(_PREFIX.size)
     header_bytes = file.read(_header_size(prefix, size, path))
     header = json.loads(header_bytes)
-    layouts = [(np.dtype(entry["dtype"]), entry["shape"]) for entry in header["arrays"]]
-    payload = sum(_array_size(dtype, shape) for dtype, shape in layouts)
-    expected = len(prefix) + len(header_bytes) + payload + _DIGEST_BYTES
+    table = header["arrays"]
+    expected = len(prefix) + len(header_bytes) + sum(map(_array_size, table)) + _DIGEST_BYTES
     if size != expected:
         problem = "truncated" if size < expected else "oversized"
         raise CheckpointError(
             f"{path} is {problem}: it has {size:,} bytes and should have {expected:,}."
         )
-    if payload > available_bytes():
-        raise CheckpointError(f"{path} holds {payload:,} bytes, more than the free memory.")
+    wanted = [replay or not entry["name"].startswith("agent/replay/") for entry in table]
+    needed = sum(map(_array_size, itertools.compress(table, wanted)))
+    if needed > available_bytes():
+        raise CheckpointError(f"{path} holds {needed:,} bytes, more than the free memory.")
 
     digest = hashlib.sha256(prefix + header_bytes)
-    arrays = [np.empty(shape, dtype) for dtype, shape in layouts]
-    for array in arrays:
-        file.readinto(_bytes_of(array))
-        digest.update(_bytes_of(array))
+    arrays = {}
+    for index, entry in enumerate(table):
+        if wanted[index]:
+            arrays[index] = np.empty(entry["shape"], entry["dtype"])
+            file.readinto(_bytes_of(arrays[index]))
+            digest.update(_bytes_of(arrays[index]))
+        else:
+            for left in range(_array_size(entry), 0, -_CHUNK_BYTES):
+                digest.update(file.read(min(left, _CHUNK_BYTES)))
     if file.read() != digest.digest():
         raise CheckpointError(f"{path} was altered or damaged: its checksum is wrong.")
+    if not replay and "replay" in header["content"].get("agent", ()):
+        header["content"]["agent"]["replay"] = None
     return dict(_decode(header["content"], arrays))
 
 
@@ -163,8 +177,9 @@ def _header_size(prefix: bytes, file_size: int, path: PathLike) -> int:
     return header_size
 
 
-def _array_size(dtype: np.dtype, shape: Sequence[int]) -> int:
+def _array_size(entry: Mapping[str, Any]) -> int:
     """Count an array's bytes in Python's integers, which can't overflow."""
+    dtype, shape = np.dtype(entry["dtype"]), entry["shape"]
     if dtype.kind not in _KINDS or min(shape, default=0) < 0:
         raise ValueError("an array has an impossible dtype or shape")
     return functools.reduce(operator.mul, map(int, shape), dtype.itemsize)
@@ -195,7 +210,7 @@ def _encode(value: object, name: str, arrays: list[tuple[str, np.ndarray]]) -> o
     )
 
 
-def _decode(value: Any, arrays: list[np.ndarray]) -> Any:
+def _decode(value: Any, arrays: Mapping[int, np.ndarray]) -> Any:
     if isinstance(value, list):
         return [_decode(item, arrays) for item in value]
     if not isinstance(value, dict):

@@ -66,7 +66,7 @@ def check_integer(name: str, value: object, low: int = 0, high: float = math.inf
 
 def check_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> Any:
     """Return `value` unchanged, or raise ConfigError unless it is finite and within the bounds."""
-    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+    if not isinstance(value, numbers.Real) or not _fits_a_float(value):
         raise ConfigError(f"{name} must be a finite number, not {value!r}.")
     if not low <= float(value) <= high:
         bounds = f"at least {low}" if high == math.inf else f"between {low} and {high}"
@@ -79,3 +79,10 @@ def check_positive(name: str, value: object, high: float = math.inf) -> Any:
     if check_number(name, value) <= 0:
         raise ConfigError(f"{name} must be above 0, not {value!r}.")
     return check_number(name, value, 0, high)
+
+
+def _fits_a_float(value: numbers.Real) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # a whole number with hundreds of digits
+        return False

@@ -1,11 +1,11 @@
 """Run folders, through `tfharness train`."""
 
-import signal
+import random
 
-import psutil
 import pytest
 
-from tests.support import assert_identical, has_ended, start_python, wait_until
+from tests.runs import chains
+from tests.support import assert_identical
 from tfharness import checkpoint
 from tfharness.graph.compat import v1
 from tfharness.runs import metrics
@@ -69,6 +69,8 @@ def test_a_run_is_neither_overwritten_nor_shared_nor_lost_to_a_typo(command, tmp
     command(*TRAIN, "--out", "a").refused("--resume", "--overwrite")
     command(*TRAIN, "--out", "a", "--overwrite", "--set", "gama=1").refused("gamma")
     command(*TRAIN, "--out", "a", "--resume", "--seed", 1).refused("seed is 0")
+    other = [word.replace("Drift", "OldDrift") for word in TRAIN]
+    command(*other, "--out", "a", "--resume").refused("environment is tests.toys:Drift")
     command(*TRAIN, "--out", "b", "--resume").refused("no run to resume")
     with Run("a", resume=True):
         command(*TRAIN, "--out", "a", "--resume").refused("Another run")
@@ -89,27 +91,21 @@ def test_a_nan_stops_the_run_and_keeps_the_checkpoint(command):
     assert checkpoint.read("a/latest.tfh")["agent"]["counters"]["steps"] == 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_a_run_that_resumes_exactly_and_no_process(command, tmp_path, number):
-    log = tmp_path / "a" / "metrics.jsonl"
-    with start_python("-m", *TRAIN, "--out", "a", "--steps", "1e9", "--workers", 2) as run:
-        try:
-            wait_until(
-                lambda: run.poll() is not None or (log.exists() and log.read_text().count("\n") > 1)
-            )
-            workers = psutil.Process(run.pid).children()
-        finally:
-            run.send_signal(number)
-        assert "Traceback" not in run.communicate()[1]
-    wait_until(lambda: all(has_ended(worker.pid) for worker in workers))
-    last = metrics.read_metrics(log)[-1]["steps"]
-    if number != signal.SIGKILL:
-        assert run.returncode == 128 + number
-        assert checkpoint.read("a/latest.tfh")["agent"]["counters"]["steps"] == last
-    command(*TRAIN, "--out", "a", "--steps", last + 20, "--resume")
-    command(*TRAIN, "--out", "b", "--steps", last + 20)
-    assert_identical(weights("a"), weights("b"))
-    assert len(metrics.read_metrics("a")) == len(metrics.read_metrics("b"))
+def test_a_run_that_is_stopped_in_every_way_ends_as_an_unbroken_one(command, tmp_path):
+    """The short form of scripts/prove-run-folder."""
+    words = [*TRAIN, "--steps", 800, "--eval-every", 40, "--set", "epochs=1"]
+    folder, rng = tmp_path / "stopped", random.Random(0)
+    for stop in chains.STOPS:
+        moment = chains.while_training(folder, rng, iteration_seconds=0.02)
+        assert chains.run_until([*words, "--workers", 1], folder, moment, stop)
+        if stop != "kill -9":
+            saved = checkpoint.read(folder / "latest.tfh")["agent"]["counters"]["steps"]
+            assert [row["steps"] for row in metrics.read_metrics(folder)] == [
+                *range(20, saved + 1, 20)
+            ]
+    for name in (folder, tmp_path / "unbroken"):
+        assert command(*chains.arguments(words, name)).json["steps"] == 800
+    assert chains.differences(folder, chains.outcome(tmp_path / "unbroken")) == []
 
 
 @pytest.mark.parametrize("algorithm", ["td3", "ddpg"])
@@ -129,6 +125,11 @@ def test_off_policy_runs_show_their_replay_buffer(command, tmp_path, algorithm):
         ("train CartPole-v1 --out a --steps -5", "--steps"),
         ("train CartPole-v1 --out a --minutes nan", "minutes"),
         ("train CartPole-v1 --out a --algo td3 --lstm 8", "lstm_size"),
+        ("train CartPole-v1 --out=", "empty"),
+        (f"train CartPole-v1 --out {'x' * 300}", "too long"),
+        (f"train CartPole-v1 --out a --steps {'9' * 400}", "steps"),
+        (f"inspect {'x' * 300}", "too long"),
+        (f"plot {'x' * 300} --out a.png", "too long"),
         ("eval missing.tfh", "missing.tfh"),
         ("inspect .", "no latest.tfh"),
         ("plot .", "metrics.jsonl"),

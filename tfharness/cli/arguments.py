@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import os
 import sys
+from typing import Sequence
 
 from tfharness.errors import ConfigError
 
@@ -22,6 +23,17 @@ def count(text: str) -> int:
         if number >= 0 and number == int(number):
             return int(number)
     raise argparse.ArgumentTypeError(f"{text!r} isn't a whole number of 0 or more")
+
+
+def assignments(flag: str, words: Sequence[str]) -> dict[str, str]:
+    """Split the NAME=VALUE words that were given to `flag`."""
+    values = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not (name and equals):
+            raise ConfigError(f"{flag} takes NAME=VALUE, not {word!r}.")
+        values[name] = text
+    return values
 
 
 def importable(env: str) -> str:

@@ -15,9 +15,9 @@ def evaluate(args: argparse.Namespace) -> Result:
     from tfharness.rollout.evaluation import evaluate
 
     path = checkpoint.locate(args.checkpoint, checkpoint.BEST)
-    content = checkpoint.read(path)
+    content = checkpoint.read(path, replay=False)
     load_tensorflow()
-    from tfharness.agents.base import saved_env
+    from tfharness.agents.saved import saved_env
     from tfharness.policies.loading import restore_policy
 
     env = importable(args.env or saved_env(content.get("agent", {"env": None}), path))

@@ -1,9 +1,10 @@
-"""Running a command: clean output, short errors and an exit status."""
+"""Running a command: clean output, short errors, a prompt stop and an exit status."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import errno
 import os
 import signal
 import sys
@@ -12,33 +13,78 @@ from typing import Any, Callable, Iterator
 
 from tfharness.cli.command import BAD_INPUT, FAILED, SIGNALLED
 from tfharness.errors import HarnessError, HarnessWarning, NonFiniteError, WorkerError
-from tfharness.system.output import say, to_json
+from tfharness.system import output
+from tfharness.system.output import say
 from tfharness.system.quiet import STDERR, STDOUT, redirected
+from tfharness.system.signals import STOP_SIGNALS, Deferral, Interrupted
 
 
 def execute(parse: Callable[[], Any], parser: argparse.ArgumentParser) -> int:
-    """Run the command whose arguments `parse` returns, and return the exit status."""
+    """Run the command whose arguments `parse` returns, and return the exit status.
+
+    SIGTERM interrupts it as Ctrl-C does. So partial files are removed on the way out, and it stops
+    even as a container's process 1, which gets no signal that it has no handler for.
+    """
     # NumPy's matrices are small here, and its idle threads would spin on the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    output.open_standard_streams()
+    # A shell starts background jobs with Ctrl-C ignored, and that should hold.
+    heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    stop = Deferral(*heeded)
     try:
-        with _only_our_warnings(), contextlib.ExitStack() as stack:
+        with stop, stop.interruptible():
+            text, status = _handle(parse, parser)
+            return _print(text) or (SIGNALLED + stop.received if stop.received else status)
+    except Interrupted as interruption:
+        return SIGNALLED + interruption.number
+    except (Exception, KeyboardInterrupt) as error:
+        if stop.received or isinstance(error, KeyboardInterrupt):
+            # A library may turn an interruption into an error of its own.
+            return SIGNALLED + (stop.received or signal.SIGINT)
+        return _report(error)
+
+
+def _handle(parse: Callable[[], Any], parser: argparse.ArgumentParser) -> tuple[str, int]:
+    """Return the text for standard output, and the exit status."""
+    with _only_our_warnings():
+        try:
             args = parse()
-            if not hasattr(args, "handler"):
-                parser.print_help()
-                return BAD_INPUT
-            if args.json:
-                stack.enter_context(redirected(STDOUT, STDERR))
+        except SystemExit as finish:  # after --help, --version or a mistake
+            return "", int(finish.code or 0)
+        if not hasattr(args, "handler"):
+            return parser.format_help().rstrip(), BAD_INPUT
+        if not args.json:
             result = args.handler(args)
-        print(to_json(result.data) if args.json else _printable(result.text), flush=True)
-    except HarnessError as error:
+            return result.text, result.status
+        with redirected(STDOUT, STDERR):
+            result = args.handler(args)
+        return output.to_json(result.data), result.status
+
+
+def _print(text: str) -> int:
+    """Return 0, or the status for failure if standard output takes no more."""
+    try:
+        output.write(sys.stdout, f"{text}\n" if text else "")
+    except BrokenPipeError:  # as under `| head`, which needs no message
+        return FAILED
+    except OSError as error:
+        say(f"error: Can't write to standard output: {error.strerror}.")
+        return FAILED
+    return 0
+
+
+def _report(error: BaseException) -> int:
+    """Print an error that has a known cause, and return its status. Raise any other."""
+    if isinstance(error, HarnessError):
         say(f"error: {error}")
         return FAILED if isinstance(error, (WorkerError, NonFiniteError)) else BAD_INPUT
-    except KeyboardInterrupt:
-        return SIGNALLED + signal.SIGINT
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), STDOUT)
+    if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+        say(f"error: Can't use {error.filename}: {error.strerror}.")
+        return BAD_INPUT
+    if isinstance(error, MemoryError):
+        say(f"error: Memory ran out. {error}".rstrip())
         return FAILED
-    return result.status
+    raise error
 
 
 @contextlib.contextmanager
@@ -55,8 +101,3 @@ def _only_our_warnings() -> Iterator[None]:
         warnings.simplefilter("always", HarnessWarning)
         warnings.showwarning = show  # type: ignore[assignment]
         yield
-
-
-def _printable(text: str) -> str:
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -14,7 +14,7 @@ def plot(args: argparse.Namespace) -> Result:
 
     first = args.runs[0]
     folder = first if os.path.isdir(first) else os.path.dirname(first)
-    out = args.out or os.path.join(folder, "curves.png")
+    out = os.path.join(folder, "curves.png") if args.out is None else args.out
     drawn = plot(args.runs, out, args.metric)
     return Result({"picture": out, "metrics": drawn}, f"Wrote {out}.")
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import re
 from typing import Any, Mapping
 
-from tfharness.cli.arguments import count
+from tfharness.cli.arguments import assignments, count
 from tfharness.cli.command import SIGNALLED, Result
-from tfharness.errors import ConfigError
+
+_JSON_WORDS = {"none": "null", "inf": "Infinity", "infinity": "Infinity", "nan": "NaN"}
 
 
 def add_training_flags(parser: argparse.ArgumentParser, workers: str) -> None:
@@ -39,18 +41,21 @@ def add_training_flags(parser: argparse.ArgumentParser, workers: str) -> None:
 
 def settings_from(args: argparse.Namespace) -> dict[str, Any]:
     """Return the changes to a config that --set and --lstm ask for."""
+    settings = {} if args.lstm is None else {"lstm_size": args.lstm}
+    for name, text in assignments("--set", args.set).items():
+        settings[name] = _read_setting(text)
+    return settings
+
+
+def _read_setting(text: str) -> Any:
+    """Read JSON5, in any letter case and with Python's words too. Anything else stays text."""
     import pyjson5
 
-    settings = {} if args.lstm is None else {"lstm_size": args.lstm}
-    for assignment in args.set:
-        name, equals, text = assignment.partition("=")
-        if not equals:
-            raise ConfigError(f"--set takes NAME=VALUE, not {assignment!r}.")
-        try:
-            settings[name] = pyjson5.decode(text.lower().replace("none", "null"))
-        except pyjson5.Json5Exception:
-            settings[name] = text
-    return settings
+    as_json = re.sub(r"[a-z]+", lambda word: _JSON_WORDS.get(word[0], word[0]), text.lower())
+    try:
+        return pyjson5.decode(as_json)
+    except pyjson5.Json5Exception:
+        return text
 
 
 def training_result(summary: Mapping[str, Any]) -> Result:
@@ -63,6 +68,8 @@ def training_result(summary: Mapping[str, Any]) -> Result:
         lines.append(
             _describe_checkpoint("Best", summary["best_checkpoint"], summary["best_score"])
         )
+    if summary["converged"]:
+        lines.append("The score has stopped rising. To train on, give --resume and --steps.")
     status = 0
     if summary["signal"]:
         lines.append("Stopped by a signal. Go on with --resume.")

@@ -13,7 +13,7 @@ from tfharness.checkpoint import Content
 from tfharness.errors import CheckpointError
 from tfharness.rollout.replay import ReplayBuffer
 from tfharness.spaces import Space
-from tfharness.system.files import PathLike
+from tfharness.system.files import PathLike, check_output
 from tfharness.system.tables import format_table
 
 _MAX_LISTED_VALUES = 64
@@ -32,6 +32,8 @@ def inspect_checkpoint(
         The summary as plain data, and as text.
     """
     path = checkpoint.locate(path)
+    if replay_out is not None:
+        check_output(replay_out, "a replay buffer", inputs=[path])
     content = checkpoint.read(path)
     with checkpoint.parsing(path):
         policy = content["policy"]

@@ -1,27 +1,83 @@
-"""Scalars for TensorBoard, which needn't be installed."""
+"""A run's metrics as TensorBoard's event files. TensorBoard needn't be installed."""
 
 from __future__ import annotations
 
+import contextlib
+import time
 from pathlib import Path
-from typing import Mapping
+from typing import Any, Iterator
 
+from tfharness.errors import FileError
 from tfharness.graph.compat import tf, v1
+from tfharness.runs.metrics import Row
+from tfharness.system.files import atomic_path
+
+_FILE_VERSION = "brain.Event:2"
 
 
 class EventWriter:
-    """Writes a new event file in `folder`, for the steps from `first_step` on."""
+    """Goes on with the events in `folder`, after dropping any that lie past `kept_steps`.
 
-    def __init__(self, folder: Path, first_step: int) -> None:
-        with tf.Graph().as_default():  # the writer refuses to be made in eager mode
-            self._writer = v1.summary.FileWriter(str(folder))
-        # This tells TensorBoard to drop what an interrupted run logged after its checkpoint.
-        self._writer.add_session_log(v1.SessionLog(status=v1.SessionLog.START), first_step)
+    Attributes:
+        last_step: The last step that earlier files hold, or 0.
+    """
 
-    def write(self, step: int, scalars: Mapping[str, float]) -> None:
-        """Log the metrics of one iteration."""
-        values = [v1.Summary.Value(tag=name, simple_value=value) for name, value in scalars.items()]
-        self._writer.add_summary(v1.Summary(value=values), step)
+    def __init__(self, folder: Path, kept_steps: int) -> None:
+        self._folder = folder
+        with self._writing():
+            folder.mkdir(exist_ok=True)
+            earlier = [_truncate(path, kept_steps) for path in folder.glob("events.out.*")]
+            self.last_step = max(earlier, default=0)
+            path = folder / f"events.out.tfevents.{time.time():.6f}"
+            self._writer = v1.io.TFRecordWriter(str(path))
+        self._add(file_version=_FILE_VERSION)
+        # A TensorBoard that is running forgets, on seeing this, what it read from this step on.
+        self._add(step=self.last_step + 1, session_log=v1.SessionLog(status=v1.SessionLog.START))
+
+    def write(self, row: Row) -> None:
+        """Log the numbers of one iteration."""
+        values = [
+            v1.Summary.Value(tag=name, simple_value=value)
+            for name, value in row.items()
+            if isinstance(value, (int, float))
+        ]
+        self._add(step=int(row["steps"]), summary=v1.Summary(value=values))
 
     def close(self) -> None:
-        """Flush and close the file."""
-        self._writer.close()
+        """Close the file."""
+        with contextlib.suppress(tf.errors.OpError):  # each write was flushed, or has failed
+            self._writer.close()
+
+    def _add(self, **fields: object) -> None:
+        with self._writing():
+            self._writer.write(v1.Event(wall_time=time.time(), **fields).SerializeToString())
+            self._writer.flush()
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, tf.errors.OpError) as error:
+            raise FileError(f"Can't write to {self._folder}: {error}") from None
+
+
+def _truncate(path: Path, kept_steps: int) -> int:
+    """Cut a file's later steps and any damaged end off, and return the last step that it keeps."""
+    events, is_whole = _read(path)
+    kept = [event for event in events if event.step <= kept_steps or not event.summary.value]
+    if len(kept) < len(events) or not is_whole:
+        with atomic_path(path) as temporary, v1.io.TFRecordWriter(str(temporary)) as writer:
+            for event in kept:
+                writer.write(event.SerializeToString())
+    return max((event.step for event in kept if event.summary.value), default=0)
+
+
+def _read(path: Path) -> tuple[list[Any], bool]:
+    """Return a file's events up to any damage, and whether there was none."""
+    events = []
+    try:
+        for event in v1.train.summary_iterator(str(path)):
+            events.append(event)
+    except tf.errors.DataLossError:
+        return events, False
+    return events, True

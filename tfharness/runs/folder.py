@@ -1,108 +1,180 @@
-"""A run's folder: its lock, its checkpoints and its log."""
+"""A run's files, written in an order that leaves nothing missing wherever the run is killed.
+
+The log is never behind `latest.tfh`: rows come first, and a resume drops those that are ahead. The
+exception is a row that waits for its score, since the agent is saved before it is evaluated. That
+row is kept in a file of its own until it is logged, and a resume that finds it evaluates first.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import shutil
+import math
+import numbers
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Mapping
 
-import filelock
-
 from tfharness import checkpoint
 from tfharness.checkpoint import BEST, LATEST
-from tfharness.errors import CheckpointError, ConfigError
+from tfharness.errors import CheckpointError, ConfigError, FileError, warn
 from tfharness.runs import metrics
+from tfharness.runs.lock import FolderLock
 from tfharness.runs.metrics import METRICS, Row
+from tfharness.system import files
 from tfharness.system.files import TEMPORARY_PREFIX, PathLike
 
 if TYPE_CHECKING:
     from tfharness.agents.base import Agent
+    from tfharness.runs.events import EventWriter
 
 _EVENTS = "tensorboard"
-_LOCK = ".lock"
+_AWAITING_SCORE = ".awaiting-score.jsonl"
+_STAGED = f"{TEMPORARY_PREFIX}first.tfh"
 
 
 class RunFolder:
-    """The files of one run. It is locked from entering the block until leaving it."""
+    """The files of one run. The folder is locked until `close`.
+
+    Attributes:
+        scores: The score of each evaluation, by its steps.
+        best_score: The score of the best checkpoint, if there is one.
+
+    Raises:
+        CheckpointError: The folder is in use, has no run to resume, or has one that must be kept.
+    """
 
     def __init__(self, path: PathLike, *, resume: bool, overwrite: bool) -> None:
         if resume and overwrite:
             raise ConfigError("Give --resume or --overwrite, not both.")
-        self.path = Path(path)
-        self.latest = self.path / LATEST
-        self.best = self.path / BEST
-        self.log = self.path / METRICS
-        self.events = self.path / _EVENTS
+        if not os.fspath(path):
+            raise ConfigError("The run folder's name is empty. For the current folder, give `.`.")
+        self.scores: dict[int, float] = {}
         self.best_score: float | None = None
-        self._resume = resume
-        self._overwrite = overwrite
-
-    def __enter__(self) -> RunFolder:
-        with contextlib.ExitStack() as stack:
-            self._lock(stack)
-            if self._resume and not self.latest.is_file():
+        self._events: EventWriter | None = None
+        self._lock = FolderLock(Path(path))
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self._lock.release)
+            if resume and not self.latest.is_file():
+                raise CheckpointError(f"There is no run to resume in {path}. Leave out --resume.")
+            if not (resume or overwrite) and self.holds_run():
                 raise CheckpointError(
-                    f"There is no run to resume in {self.path}. Leave out --resume."
+                    f"{path} holds a run already. Give --resume to go on with it, --overwrite to "
+                    "replace it, or another --out."
                 )
-            if not (self._resume or self._overwrite) and (self.latest.exists() or self._records()):
-                raise CheckpointError(
-                    f"{self.path} holds a run already. Give --resume to go on with it, "
-                    "--overwrite to replace it, or another --out."
-                )
-            self._held = stack.pop_all()
-        return self
+            on_failure.pop_all()
 
-    def __exit__(self, *exc_info: object) -> None:
-        self._held.close()
+    @property
+    def path(self) -> Path:
+        """Where the folder is now."""
+        return self._lock.locate()
 
-    def begin(self, agent: Agent) -> list[Row]:
-        """Bring the folder in line with the agent, and return the rows logged so far."""
-        rows = metrics.read_metrics(self.log) if self._resume and self.log.exists() else []
-        rows = [row for row in rows if row["steps"] <= agent.steps]
-        if self._resume and self.best.exists():
-            metadata = checkpoint.read(self.best)["policy"]["metadata"]
-            self.best_score = metadata["evaluation"]["score"]
-        stale = list(self.path.glob(f"{TEMPORARY_PREFIX}*.tfh"))
-        if not self._resume:
-            agent.save(self.latest)
-            stale += self._records()
-        for path in stale:
-            path.unlink()
-        metrics.write_metrics(self.log, rows)
-        return rows
+    @property
+    def latest(self) -> Path:
+        """The checkpoint to resume from."""
+        return self.path / LATEST
+
+    @property
+    def best(self) -> Path:
+        """The checkpoint of the best evaluation."""
+        return self.path / BEST
+
+    def holds_run(self) -> bool:
+        """Tell whether any file of a run is here."""
+        return self.latest.exists() or bool(self._records())
+
+    def stage(self, agent: Agent) -> None:
+        """Save a new run's agent under a temporary name. Any old run stays until `begin`."""
+        agent.save(self.path / _STAGED)
+
+    def begin(self) -> None:
+        """Make the staged agent the folder's run, in place of any old one."""
+        for path in (*self._records(), self.path / _AWAITING_SCORE):
+            files.remove(path)
+        files.rename(self.path / _STAGED, self.latest)
+        self._open_logs([], 0)
+
+    def resume(self, steps: int) -> Row | None:
+        """Take the logs back to the latest checkpoint's `steps`.
+
+        Returns:
+            The row of that iteration if its evaluation was cut short, and else None.
+        """
+        self.best_score = self._read_best_score()
+        waiting = [row for row in self._read_rows(_AWAITING_SCORE) if row["steps"] == steps]
+        kept_steps = steps - 1 if waiting else steps
+        rows = [row for row in self._read_rows(METRICS) if row["steps"] <= kept_steps]
+        self.scores = {row["steps"]: row["score"] for row in rows if _is_score(row.get("score"))}
+        self._open_logs(rows, kept_steps)
+        if not waiting:
+            files.remove(self.path / _AWAITING_SCORE)
+        return waiting[0] if waiting else None
+
+    def save(self, agent: Agent, awaiting_score: Row | None = None) -> None:
+        """Save the latest checkpoint. Its row must be logged, or given as `awaiting_score`."""
+        if awaiting_score is not None:
+            metrics.write_metrics(self.path / _AWAITING_SCORE, [awaiting_score])
+        files.sync(self.path / METRICS)
+        agent.save(self.latest)
+
+    def log(self, row: Row) -> None:
+        """Add an iteration to the log and to TensorBoard."""
+        assert self._events is not None, "begin or resume comes first"
+        metrics.append_metrics(self.path / METRICS, row)
+        self._events.write(row)
+        if "score" in row:
+            files.sync(self.path / METRICS)
+            files.remove(self.path / _AWAITING_SCORE)
 
     def keep_if_best(self, evaluation: Mapping[str, float], steps: int) -> None:
-        """Copy the latest checkpoint to the best one, if its evaluation is the best so far."""
+        """Note the latest checkpoint's evaluation, and copy it to the best if none was better."""
+        self.scores[steps] = evaluation["score"]
         if self.best_score is None or evaluation["score"] >= self.best_score:
-            self.best_score = evaluation["score"]
-            content = checkpoint.read(self.latest)
+            content = checkpoint.read(self.latest, replay=False)
             content["policy"]["metadata"]["evaluation"] = {**evaluation, "steps": steps}
             checkpoint.write(self.best, content)
+            self.best_score = evaluation["score"]
 
-    def _lock(self, stack: contextlib.ExitStack) -> None:
+    def close(self) -> None:
+        """Close the logs and unlock the folder."""
+        if self._events is not None:
+            self._events.close()
+        with contextlib.suppress(FileError):  # the folder may be gone
+            files.remove(self.path / _STAGED)
+        self._lock.release()
+
+    def _open_logs(self, rows: list[Row], kept_steps: int) -> None:
+        from tfharness.runs.events import EventWriter  # it loads TensorFlow
+
+        for pattern in ("{}*.tfh", "{}*.jsonl", _EVENTS + "/{}*"):
+            for leftover in self.path.glob(pattern.format(TEMPORARY_PREFIX)):
+                files.remove(leftover)
+        metrics.write_metrics(self.path / METRICS, rows)
+        self._events = EventWriter(self.path / _EVENTS, kept_steps)
+        for row in rows:
+            if row["steps"] > self._events.last_step:
+                self._events.write(row)
+
+    def _read_rows(self, name: str) -> list[Row]:
+        path = self.path / name
+        return metrics.read_metrics(path) if path.exists() else []
+
+    def _read_best_score(self) -> float | None:
+        if not self.best.exists():
+            return None
         try:
-            if not self.path.exists():
-                self.path.mkdir(parents=True, exist_ok=True)
-                stack.callback(self._remove_if_unused)
-            lock = filelock.FileLock(str(self.path / _LOCK))
-            lock.acquire(timeout=0)  # the system frees it if we are killed
-        except filelock.Timeout:
-            stack.pop_all()
-            raise CheckpointError(
-                f"Another run is using {self.path}. Stop it, or use another --out."
-            ) from None
-        except OSError as error:
-            raise CheckpointError(
-                f"Can't use {self.path} as a run folder: {error.strerror}."
-            ) from None
-        stack.callback(lock.release)
-
-    def _remove_if_unused(self) -> None:
-        if {path.name for path in self.path.iterdir()} <= {_LOCK}:
-            shutil.rmtree(self.path, ignore_errors=True)
+            content = checkpoint.read(self.best, replay=False)
+            with checkpoint.parsing(self.best):
+                score = content["policy"]["metadata"]["evaluation"]["score"]
+        except CheckpointError as error:
+            warn(f"{error} The next evaluation replaces it.")
+            return None
+        return score if _is_score(score) else None
 
     def _records(self) -> list[Path]:
         """List the files of a run that are here, other than its latest checkpoint."""
-        paths = [self.best, self.log, *self.events.glob("events.out.*")]
+        paths = [self.best, self.path / METRICS, *(self.path / _EVENTS).glob("events.out.*")]
         return [path for path in paths if path.exists()]
+
+
+def _is_score(value: object) -> bool:
+    return isinstance(value, numbers.Real) and math.isfinite(value)

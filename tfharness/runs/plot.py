@@ -10,7 +10,7 @@ from matplotlib.ticker import EngFormatter
 
 from tfharness.errors import ConfigError, FileError
 from tfharness.runs.metrics import read_metrics
-from tfharness.system.files import PathLike, atomic_path
+from tfharness.system.files import PathLike, atomic_path, check_output
 
 _USUAL_CURVES = ("score", "episode_return", "episode_length", "mean_reward")
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -21,6 +21,7 @@ def plot(runs: Sequence[PathLike], out: PathLike, names: Sequence[str] | None = 
     """Draw a panel for each metric with a line for each run, and return the metrics drawn."""
     if Path(out).suffix.lower() not in _PICTURES:
         raise FileError(f"Can't write {out}: the name must end in one of {', '.join(_PICTURES)}.")
+    check_output(out, "a picture", inputs=runs)
     logs = {str(run): read_metrics(run) for run in runs}
     names = _choose(names, {name for rows in logs.values() for row in rows for name in row})
     figure = Figure(figsize=(4.5 * len(names), 3.4), constrained_layout=True)

@@ -51,6 +51,8 @@ class Progress:
         self._bar.close()
 
     def _timing(self, done: float, now: float) -> str:
+        if done == self._first_step:
+            return "resumed"
         # Windows' clock may not have ticked during a short iteration.
         rate = (done - self._first_step) / max(now - self._started, 1e-3)
         seconds_left = max(min(self._deadline - now, (self._last_step - done) / rate), 0)

@@ -6,6 +6,7 @@ import contextlib
 import os
 import shutil
 import stat
+import time
 import uuid
 import warnings
 from pathlib import Path
@@ -17,6 +18,8 @@ PathLike = Union[str, "os.PathLike[str]"]
 TEMPORARY_PREFIX = ".partial-"
 #: The first bytes of every checkpoint.
 CHECKPOINT_MAGIC = b"TFHARNES"
+#: Windows won't replace a file that a reader or a virus scanner has open, so we wait this long.
+_READER_SECONDS = 30 if os.name == "nt" else 0
 
 
 def check_output(
@@ -41,7 +44,7 @@ def check_output(
     """
     if not os.fspath(path):
         raise FileError(f"The name to write {kind} to is empty.")
-    try:
+    with _writing(path):
         _check_replaceable(path)
         if not os.path.exists(path):
             return
@@ -54,8 +57,6 @@ def check_output(
             raise FileError(
                 f"Won't write over {path}: it isn't {kind}. Remove it, or give another name."
             )
-    except OSError as error:
-        raise FileError(f"Can't write {path}: {error.strerror}.") from None
 
 
 def starts_with(path: PathLike, prefix: bytes) -> bool:
@@ -70,40 +71,58 @@ def starts_with(path: PathLike, prefix: bytes) -> bool:
 @contextlib.contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a temporary file that is synced and renamed to `path` if the block succeeds."""
-    target = Path(path).absolute()
-    # The suffix stays, since writers of pictures and videos choose their format by it.
-    temporary = target.parent / f"{TEMPORARY_PREFIX}{uuid.uuid4().hex[:12]}{target.suffix}"
-    try:
+    with _writing(path):
         _check_replaceable(path)
+        target = Path(path).absolute()
         target.parent.mkdir(parents=True, exist_ok=True)
-        temporary.touch()
-        yield temporary
-        _sync(temporary, os.O_RDWR)
-        os.replace(temporary, target)
-        if os.name == "posix":
-            _sync(target.parent, os.O_RDONLY)
-    except OSError as error:
-        raise FileError(f"Can't write {path}: {error.strerror or error}.") from None
-    finally:
-        with contextlib.suppress(OSError):
-            temporary.unlink()
+        # The suffix stays, since writers of pictures and videos choose their format by it.
+        temporary = target.parent / f"{_temporary_name()}{target.suffix}"
+        try:
+            temporary.touch()
+            yield temporary
+            _fsync(temporary, os.O_RDWR)
+            _replace(temporary, target)
+        finally:
+            with contextlib.suppress(OSError):
+                temporary.unlink()
 
 
 @contextlib.contextmanager
 def atomic_folder(path: PathLike) -> Iterator[Path]:
     """Yield an empty folder that becomes `path` if the block succeeds. It replaces nothing."""
-    target = Path(path).absolute()
-    temporary = target.parent / f"{TEMPORARY_PREFIX}{uuid.uuid4().hex[:12]}"
-    try:
-        if target.exists() and (target.is_file() or any(target.iterdir())):
+    if not os.fspath(path):
+        raise FileError("The name of the folder to write is empty.")
+    with _writing(path):
+        target = Path(path).absolute()
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise FileError(f"{path} exists already. Remove it, or give another name.")
-        temporary.mkdir(parents=True)
-        yield temporary
-        os.replace(temporary, target)
-    except OSError as error:
-        raise FileError(f"Can't write {path}: {error.strerror or error}.") from None
-    finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+        temporary = target.parent / _temporary_name()
+        try:
+            temporary.mkdir(parents=True)
+            yield temporary
+            if target.exists():
+                target.rmdir()  # Windows can't rename over a folder, even an empty one
+            _replace(temporary, target)
+        finally:
+            shutil.rmtree(temporary, ignore_errors=True)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Give a file another name in its folder, in place of any file that has it."""
+    with _writing(target):
+        _replace(source, target)
+
+
+def remove(path: Path) -> None:
+    """Delete a file if it is there."""
+    with _writing(path), contextlib.suppress(FileNotFoundError):
+        path.unlink()
+
+
+def sync(path: Path) -> None:
+    """Wait until what was written to a file is on the disk. A missing file is made."""
+    with _writing(path):
+        _fsync(path, os.O_RDWR | os.O_CREAT)
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -136,8 +155,35 @@ def _passes(recognise: Callable[[Path], object], path: Path) -> bool:
         return False
 
 
-def _sync(path: Path, mode: int) -> None:
-    descriptor = os.open(path, mode)
+@contextlib.contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"Can't write {path}: {error.strerror or error}.") from None
+
+
+def _temporary_name() -> str:
+    return f"{TEMPORARY_PREFIX}{uuid.uuid4().hex[:12]}"
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Rename, and wait until the new name is on the disk."""
+    deadline = time.monotonic() + _READER_SECONDS
+    while True:
+        try:
+            os.replace(source, target)
+            break
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.1)
+    with contextlib.suppress(OSError):  # Windows and some network disks can't sync a folder
+        _fsync(target.parent, os.O_RDONLY)
+
+
+def _fsync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags, 0o666)
     try:
         os.fsync(descriptor)
     finally:

@@ -12,14 +12,24 @@ import psutil
 from tfharness.errors import ConfigError
 
 _CGROUP = Path("/sys/fs/cgroup")
+#: In each version of cgroups, the files of the limit, of the usage, and of what the usage is.
+_MEMORY_FILES = (
+    ("memory.max", "memory.current", "memory.stat"),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
+)
+#: The kernel counts cached files as used, but drops them when it needs the room.
+_FILE_CACHE = ("active_file", "inactive_file")
 
 
 def available_bytes() -> int:
-    """Return the free memory, within a container's limit if there is one."""
+    """Return the free memory. In a container, that is at most what is left of its limit."""
     free = int(psutil.virtual_memory().available)
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            free = min(free, int((_CGROUP / name).read_text()))
+    for names in _MEMORY_FILES:
+        with contextlib.suppress(OSError, ValueError):  # no such container, or its limit is "max"
+            limit, usage, statistics = ((_CGROUP / name).read_text() for name in names)
+            parts = dict(line.split() for line in statistics.splitlines())
+            cached = sum(int(parts.get(name, 0)) for name in _FILE_CACHE)
+            free = min(free, max(int(limit) - int(usage) + cached, 0))
     return free
 
 

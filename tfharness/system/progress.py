@@ -10,10 +10,17 @@ from tqdm import tqdm
 def progress_bar(
     total: int | None, unit: str = "step", *, done: int = 0, show: bool | None = None
 ) -> tqdm:
-    """Return a bar. By default it shows in a terminal or a notebook, but not in a pipe or a log."""
-    if show is None:
-        show = sys.stderr.isatty() or "ipykernel" in sys.modules
-    scaled = total is None or total >= 10_000
+    """Return a bar. By default it shows in a terminal or a notebook, but not in a pipe or a log.
+
+    If it is shown there all the same, it is redrawn only twice a minute.
+    """
+    watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
     return tqdm(
-        total=total, initial=done, unit=unit, unit_scale=scaled, disable=not show, smoothing=0.05
+        total=total,
+        initial=done,
+        unit=unit,
+        unit_scale=total is None or total >= 10_000,
+        disable=not (watched if show is None else show),
+        mininterval=0.1 if watched else 30,
+        smoothing=0.05,
     )

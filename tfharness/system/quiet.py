@@ -17,7 +17,8 @@ _lock = threading.RLock()
 def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         if stream is not None:
-            stream.flush()
+            with contextlib.suppress(OSError):  # whoever writes to it next will find out
+                stream.flush()
     if os.name == "posix":
         ctypes.CDLL(None).fflush(None)  # C's buffers would otherwise empty after the redirect
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import weakref
 from typing import Any, Iterator, Sequence
 
@@ -38,7 +39,8 @@ class WorkerGroup:
     def __init__(self, makers: Sequence[Maker], workers: int, ray: str | None = None) -> None:
         self._workers: list[Worker] = []
         self._warned: set[str] = set()
-        self._finalizer = weakref.finalize(self, _close_all, self._workers)
+        self._parent = os.getpid()
+        self._finalizer = weakref.finalize(self, _close_all, self._workers, self._parent)
         self._workers.extend(_start(makers, workers, ray))
 
     def __len__(self) -> int:
@@ -68,6 +70,8 @@ class WorkerGroup:
     def _exchange(self, requests: Sequence[Request]) -> list[Any]:
         if not self._finalizer.alive:
             raise WorkerError("The workers are closed. Make a new agent or pool.")
+        if os.getpid() != self._parent:
+            raise WorkerError("A forked child can't use its parent's workers. Make new ones in it.")
         try:
             for worker, request in zip(self._workers, requests):
                 worker.send(request)
@@ -111,6 +115,6 @@ def _start(makers: Sequence[Maker], workers: int, ray: str | None) -> Iterator[W
     return map(ProcessWorker, pickled)
 
 
-def _close_all(workers: list[Worker]) -> None:
-    while workers:
+def _close_all(workers: list[Worker], parent: int) -> None:
+    while workers and os.getpid() == parent:  # a forked child leaves them to its parent
         workers.pop().close()

@@ -21,6 +21,7 @@ import psutil
 
 from tfharness.errors import WorkerError
 from tfharness.rollout.workers.protocol import Host, Reply, Request, Worker
+from tfharness.system import signals
 from tfharness.system.quiet import STDERR
 
 if sys.platform == "win32":
@@ -29,6 +30,7 @@ else:
     from multiprocessing.connection import Connection
 
 _CLOSING_SECONDS = 3
+_GOODBYE = b""
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _PROGRAM = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]);"
@@ -41,7 +43,7 @@ class ProcessWorker(Worker):
 
     def __init__(self, pickled_maker: bytes) -> None:
         self._connection, far_end = multiprocessing.Pipe()
-        with far_end:
+        with far_end, signals.stops_blocked():  # until `serve` is ready for them
             self._process = _launch(far_end.fileno())
         # It is sent with the first request, so that all workers start up side by side.
         self._unsent_maker: bytes | None = pickled_maker
@@ -74,6 +76,10 @@ class ProcessWorker(Worker):
 
     def close(self) -> None:
         """Hang up. An idle process gets a moment to close its environments before it is killed."""
+        if not self._busy:
+            # Closing alone would go unnoticed while a forked child has the connection too.
+            with contextlib.suppress(OSError):
+                self._connection.send_bytes(_GOODBYE)
         self._connection.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(0 if self._busy else _CLOSING_SECONDS)
@@ -115,11 +121,18 @@ def serve(handle: int, parent: int) -> None:
         os.set_inheritable(handle, False)
         os.register_at_fork(after_in_child=connection.close)
     threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
-    with contextlib.suppress(EOFError, ConnectionError), connection:
-        with contextlib.closing(Host(connection.recv_bytes())) as host:
-            while True:
-                request = cloudpickle.loads(connection.recv_bytes())
-                connection.send_bytes(cloudpickle.dumps(host.answer(request)))
+    # A scheduler signals every process of a job, and the parent needs us until it has saved.
+    with signals.Deferral(*signals.STOP_SIGNALS), connection:
+        signals.unblock_stops()
+        with contextlib.suppress(EOFError, ConnectionError):
+            _answer_requests(connection)
+
+
+def _answer_requests(connection: Connection) -> None:
+    messages = iter(connection.recv_bytes, _GOODBYE)
+    with contextlib.closing(Host(next(messages, _GOODBYE))) as host:
+        for message in messages:
+            connection.send_bytes(cloudpickle.dumps(host.answer(cloudpickle.loads(message))))
 
 
 def _exit_after(parent: int) -> None:

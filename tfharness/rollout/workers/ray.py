@@ -9,6 +9,7 @@ from types import ModuleType
 
 from tfharness.errors import ConfigError, WorkerError, warn
 from tfharness.rollout.workers.protocol import Host, Reply, Request, Worker
+from tfharness.system.signals import handlers_kept
 
 #: How long an actor may wait for a node with a free CPU.
 PLACEMENT_SECONDS = 300.0
@@ -62,13 +63,19 @@ class RayWorker(Worker):
 
     def _wait(self) -> Reply:
         for attempt in range(_MAX_REPLACEMENTS + 1):
-            with contextlib.suppress(self._ray.exceptions.RayActorError):
+            with contextlib.suppress(*self._losses()):
                 if attempt:
                     self._replace()
                 return self._get(self._pending)
         raise WorkerError(
-            f"A Ray actor was lost {_MAX_REPLACEMENTS + 1} times in a row. See Ray's logs."
+            f"A Ray actor was lost {_MAX_REPLACEMENTS + 1} times in a row. See Ray's logs. If "
+            "memory ran out, use more nodes or fewer environments."
         )
+
+    def _losses(self) -> list[type[Exception]]:
+        """List Ray's ways of saying that an actor is gone, or that its reply went with its node."""
+        errors = self._ray.exceptions
+        return [errors.RayActorError, errors.OutOfMemoryError, errors.ObjectLostError]
 
     def _replace(self) -> None:
         warn("A Ray actor was lost. A new one takes over its environments.")
@@ -102,7 +109,8 @@ def _connect(address: str) -> ModuleType:
     if not ray.is_initialized():
         own_cluster = {"include_dashboard": False} if address == "local" else {}
         try:
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own_cluster)
+            with handlers_kept():  # Ray's handler of SIGTERM would exit without saving
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own_cluster)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise ConfigError(f"Can't connect to Ray at {address!r}: {error}") from None
     return ray
