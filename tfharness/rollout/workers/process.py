@@ -88,19 +88,16 @@ class ProcessWorker(Worker):
 
 
 def _launch(handle: int) -> subprocess.Popen[bytes]:
-    """Start a worker that inherits `handle`.
-
-    It gets a process group of its own, so that Ctrl-C reaches only the parent, which saves first.
-    """
+    """Start a worker that inherits `handle`."""
     options: dict[str, Any]
     if sys.platform == "win32":
         os.set_handle_inheritable(handle, True)
         options = {
             "startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]}),
-            "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP,
+            "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP,  # which Ctrl-C doesn't reach
         }
     else:
-        options = {"pass_fds": [handle], "start_new_session": True}
+        options = {"pass_fds": [handle]}
     arguments = json.dumps([str(entry) for entry in sys.path]), str(handle), str(os.getpid())
     return subprocess.Popen(
         [sys.executable, "-c", _PROGRAM, *arguments],
@@ -120,6 +117,8 @@ def serve(handle: int, parent: int) -> None:
     else:
         os.set_inheritable(handle, False)
         os.register_at_fork(after_in_child=connection.close)
+        # Leave Ctrl-C to the parent. A whole new session would also escape the parent's `nice`.
+        os.setpgrp()
     threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
     # A scheduler signals every process of a job, and the parent needs us until it has saved.
     with signals.Deferral(*signals.STOP_SIGNALS), connection:
