@@ -1,5 +1,6 @@
 # Editors and mypy read this file, and the package imports each name in it on first use.
 
+from .character.model import Character as Character
 from .evaluation import Score as Score
 from .evaluation import evaluate as evaluate
 from .motion.clip import Clip as Clip
