@@ -14,7 +14,8 @@ from deepmimic.character import kinematics
 from deepmimic.character.kinematics import Links, Pose
 from deepmimic.character.model import Character
 from deepmimic.engine.bullet import load_body, per_motor, pybullet
-from tfharness.errors import EnvError
+from deepmimic.engine.floors import BOX, FLOORS, PLANE
+from tfharness.errors import ConfigError, EnvError
 from tfharness.system.quiet import silenced
 
 PHYSICS_HZ = 240
@@ -23,6 +24,10 @@ FRICTION = 0.9
 SOLVER_ITERATIONS = 10
 BYTES_PER_SIMULATOR = 37_000_000
 
+#: Metres from the floor at which a link touches it, by the original DeepMimic's rule.
+TOUCH_DISTANCE = 0.001
+
+_BOX_HALF_EXTENTS = 200.0, 1.0, 200.0
 _NO_PUSH = np.zeros(3)
 _LINK_STATE = struct.Struct("13d")  # position, rotation, velocity and spin
 
@@ -32,6 +37,7 @@ class Simulator:
 
     Bullet's contact caches can't be read or written, but they affect the motion. So a reset
     returns to a pristine world, and a saved state is the last reset plus the commands since.
+    Copying or pickling a simulator gives an independent one in the same state.
 
     Args:
         character: What is simulated.
@@ -39,18 +45,39 @@ class Simulator:
         sort_contacts: Whether contacts are solved in a fixed order. Otherwise Bullet solves them
             in the order in which they first arose, as in pybullet's own environment, and each
             reset takes a few milliseconds to build the world anew.
+        floor: One of `FLOORS`.
+        watched: The links whose touching the floor sets `touched`.
+        touch_distance: How near to the floor they must come, in metres. pybullet's environment
+            counts every contact that Bullet keeps, which is `math.inf`.
 
     Attributes:
+        watched: The links that are watched. It may be changed between actions.
+        touched: Whether a watched link touched the floor in any physics step of the last action.
         client: The id of its Bullet world.
         body: The character's id in that world.
         floor: The floor's id.
 
     Raises:
+        ConfigError: If there is no such floor.
         EnvError: If pybullet has no client left.
     """
 
-    def __init__(self, character: Character, substeps: int, sort_contacts: bool) -> None:
+    def __init__(
+        self,
+        character: Character,
+        substeps: int,
+        sort_contacts: bool,
+        floor: str = PLANE,
+        watched: Iterable[int] = (),
+        touch_distance: float = TOUCH_DISTANCE,
+    ) -> None:
+        if floor not in FLOORS:
+            raise ConfigError(f"There is no floor {floor!r}. Use {' or '.join(FLOORS)}.")
         self.character = character
+        self.touched = False
+        self._floor_kind = floor
+        self.watched = frozenset(watched)
+        self._touch_distance = touch_distance
         self.substeps = substeps
         self._sort_contacts = sort_contacts
         self._motors = character.motors.tolist()
@@ -62,9 +89,25 @@ class Simulator:
         self._disconnect = weakref.finalize(self, pybullet.disconnect, physicsClientId=self.client)
         self._build_world()
         self._pristine = pybullet.saveState(physicsClientId=self.client)
-        self._start: Pose
+        self._start: Pose | None = None
         self._targets: list[np.ndarray] = []
         self._pushes: list[np.ndarray] = []
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if self.client < 0:
+            raise EnvError("A closed simulator can't be copied. Make a new one.")
+        arguments = (
+            self.character,
+            self.substeps,
+            self._sort_contacts,
+            self._floor_kind,
+            self.watched,
+            self._touch_distance,
+        )
+        return type(self), arguments, None if self._start is None else self.get_state()
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        self.set_state(state)
 
     def reset(self, pose: Pose) -> None:
         """Forget all that has happened, and put the character in one pose, with its velocities."""
@@ -83,6 +126,9 @@ class Simulator:
         positions = per_motor(character, character.motor_positions(pose.rotations))
         spins = per_motor(character, pose.spins[character.motors])
         pybullet.resetJointStatesMultiDof(self.body, self._motors, positions, spins, client)
+        if self._floor_kind == BOX:
+            self._centre_box(pose.root_position[0], pose.root_position[2])
+        self.touched = False
         self._start = pose
         self._targets = []
         self._pushes = []
@@ -98,6 +144,9 @@ class Simulator:
         self._pushes.append(_NO_PUSH if push is None else push)
         client = self.client
         command = self.motor_command(targets)
+        if self._floor_kind == BOX:
+            self._keep_box_underfoot()
+        self.touched = False
         for _ in range(self.substeps):
             if push is not None:
                 centre = pybullet.getLinkState(self.body, 0, 0, 1, client)[0]
@@ -106,6 +155,8 @@ class Simulator:
                 )
             pybullet.setJointMotorControlMultiDofArray(*command)
             pybullet.stepSimulation(client)
+            if self.watched and not self.touched:
+                self.touched = self._is_touching()
 
     def motor_command(self, targets: np.ndarray) -> tuple[object, ...]:
         """Every argument of Bullet's stable PD call by position, which it parses fastest."""
@@ -128,6 +179,8 @@ class Simulator:
 
     def get_state(self) -> dict[str, Any]:
         """The last reset, the commands since, and where they led. A checkpoint can hold it."""
+        if self._start is None:
+            raise EnvError("The episode hasn't started. Call reset() first.")
         return {
             "start": self._start._asdict(),
             "targets": np.reshape(self._targets, (-1, len(self._motors), 4)),
@@ -149,19 +202,31 @@ class Simulator:
         self._disconnect()
         self.client = -1  # Bullet gives the number to the next client
 
+    def _is_touching(self) -> bool:
+        for contact in pybullet.getContactPoints(self.body, self.floor, -2, -2, self.client):
+            if contact[3] in self.watched and contact[8] <= self._touch_distance:
+                return True
+        return False
+
+    def _keep_box_underfoot(self) -> None:
+        """Move the box along when the character is halfway to its edge, so that it has no end."""
+        x, _, z = pybullet.getBasePositionAndOrientation(self.body, self.client)[0]
+        if math.hypot(x - self._box_centre[0], z - self._box_centre[2]) > _BOX_HALF_EXTENTS[0] / 2:
+            self._centre_box(x, z)
+
+    def _centre_box(self, x: float, z: float) -> None:
+        self._box_centre = x, -_BOX_HALF_EXTENTS[1], z
+        pybullet.resetBasePositionAndOrientation(
+            self.floor, self._box_centre, (0, 0, 0, 1), self.client
+        )
+
     def _build_world(self) -> None:
         self.floor = self._load_floor()
         self.body = self._load_character()
 
     def _load_floor(self) -> int:
         client = self.client
-        floor = pybullet.loadURDF(
-            str(pybullet_data() / "plane_implicit.urdf"),
-            baseOrientation=pybullet.getQuaternionFromEuler([-math.pi / 2, 0, 0], client),
-            useMaximalCoordinates=True,
-            flags=pybullet.URDF_IGNORE_VISUAL_SHAPES,
-            physicsClientId=client,
-        )
+        floor = _load_box(client) if self._floor_kind == BOX else _load_plane(client)
         pybullet.changeDynamics(floor, -1, lateralFriction=FRICTION, physicsClientId=client)
         pybullet.setGravity(0, -GRAVITY, 0, physicsClientId=client)
         pybullet.setPhysicsEngineParameter(
@@ -194,6 +259,28 @@ class Simulator:
                 body, link, targetPosition=[0, 0, 0, 1], velocityGain=1, force=[0, 0, 0], **limp
             )
         return body
+
+
+def _load_plane(client: int) -> int:
+    return pybullet.loadURDF(
+        str(pybullet_data() / "plane_implicit.urdf"),
+        baseOrientation=pybullet.getQuaternionFromEuler([-math.pi / 2, 0, 0], client),
+        useMaximalCoordinates=True,
+        flags=pybullet.URDF_IGNORE_VISUAL_SHAPES,
+        physicsClientId=client,
+    )
+
+
+def _load_box(client: int) -> int:
+    shape = pybullet.createCollisionShape(
+        pybullet.GEOM_BOX, halfExtents=_BOX_HALF_EXTENTS, physicsClientId=client
+    )
+    return pybullet.createMultiBody(
+        baseCollisionShapeIndex=shape,
+        basePosition=(0, -_BOX_HALF_EXTENTS[1], 0),
+        useMaximalCoordinates=True,
+        physicsClientId=client,
+    )
 
 
 def pd_arguments(character: Character) -> tuple[object, ...]:
