@@ -1,61 +1,111 @@
-"""Watching a policy or a clip: in a window, as a video, or not at all."""
+"""Watching a policy: in a window, as a video, or not at all."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import math
-from pathlib import Path
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
 from deepmimic.character.kinematics import Pose
 from deepmimic.evaluation import Score, Tally, rules_for
 from deepmimic.motion.clip import Clip
-from deepmimic.motion.formats import write_motion
 from deepmimic.sim.env import DeepMimicEnv
 from deepmimic.skills.catalogue import Skill
-from deepmimic.viewing import video
 from deepmimic.viewing.render import Renderer
+from deepmimic.viewing.video import write_video
+from deepmimic.viewing.view import MAX_SECONDS, VIDEO_SIZE, View
 from deepmimic.viewing.window import Window
 from tfharness import Policy
-from tfharness.errors import FileError, warn
 from tfharness.system.files import PathLike
-from tfharness.system.progress import progress_bar
 
-MAX_SECONDS = 3600
-_PREVIEW_FPS, _SHEET_FRAMES = 30, 12
+#: Newtons for each kilogram of the character, unless the user has chosen a push.
+_CLICK_FORCE = 3.0
+
+
+class Moment(NamedTuple):
+    """What there is to see after one step.
+
+    Attributes:
+        actual: The simulated character's pose.
+        reference: The clip's.
+        push: `[3]`, the newtons that pushed the character during the step.
+    """
+
+    actual: Pose
+    reference: Pose
+    push: np.ndarray
 
 
 class Playback:
-    """A policy playing for `seconds`, with a new episode after each fall or end of the clip.
+    """A policy playing a skill, with a new episode after each fall or end of the clip.
 
-    Episodes start where the clip does, or at random phases if there is a `seed`.
+    Args:
+        skill: What to imitate.
+        policy: What acts.
+        seconds: How long to play; it may be infinite. At least one step is taken.
+        seed: If given, episodes start at random phases, and otherwise where the clip does.
+        push: Newtons forward and to the right, for one shove in each episode.
+
+    Attributes:
+        step_seconds: How long a step lasts.
+        steps: How many will be taken, or None if there is no end.
     """
 
-    def __init__(self, skill: Skill, policy: Policy, seconds: float, seed: int | None) -> None:
-        self._env = DeepMimicEnv(skill, **rules_for(policy), max_seconds=min(seconds, MAX_SECONDS))
+    def __init__(
+        self,
+        skill: Skill,
+        policy: Policy,
+        seconds: float,
+        seed: int | None = None,
+        push: tuple[float, float] = (0.0, 0.0),
+    ) -> None:
+        limit = min(seconds, MAX_SECONDS)
+        self._env = DeepMimicEnv(skill, **rules_for(policy), max_seconds=limit, push=push)
+        self._clip = skill.clip
         self._policy = policy
         self._seed = seed
-        self.step_seconds = self._env.task.step_seconds
-        self.steps = None if seconds == math.inf else math.ceil(seconds / self.step_seconds - 1e-6)
+        self._click_force = math.hypot(*push) or _CLICK_FORCE * skill.clip.character.masses.sum()
         self._tallies: list[Tally] = []
-        self.first_episode: list[Pose] = []
+        self._first_episode: list[Pose] = []
+        self.step_seconds = self._env.task.step_seconds
+        self.steps = None
+        if seconds < math.inf:
+            self.steps = max(math.ceil(seconds / self.step_seconds - 1e-6), 1)
 
-    def __iter__(self) -> Iterator[tuple[Pose, Pose]]:
-        """The character's pose and the reference's after each step."""
-        return itertools.islice(self._for_ever(), self.steps)
-
-    def score(self) -> Score:
-        """The score of the steps played so far."""
+    def play(self, view: View, window: bool = False, video_path: PathLike | None = None) -> Score:
+        """Plays to the end, or until the window is closed or Ctrl-C is pressed in it."""
+        with contextlib.ExitStack() as stack:
+            moments: Iterator[Moment] = itertools.islice(self._for_ever(), self.steps)
+            if window:
+                opened = Window(self._clip, self.step_seconds, view)
+                moments = self._shown(moments, stack.enter_context(contextlib.closing(opened)))
+            if video_path is None:
+                for _ in moments:
+                    pass
+            else:
+                renderer = Renderer(self._clip, view.sized(VIDEO_SIZE))
+                pictures = (renderer.draw(m.actual, m.reference, push=m.push) for m in moments)
+                write_video(pictures, video_path, 1 / self.step_seconds, self.steps)
         return Tally.concatenate(self._tallies).result()
+
+    def first_episode(self) -> Clip:
+        """The motion that the character made in it."""
+        poses = self._first_episode
+        return Clip(
+            np.arange(len(poses)) * self.step_seconds,
+            np.array([pose.root_position for pose in poses]),
+            np.array([pose.rotations for pose in poses]),
+            character=self._clip.character,
+        )
 
     def close(self) -> None:
         """Closes the environment."""
         self._env.close()
 
-    def _for_ever(self) -> Iterator[tuple[Pose, Pose]]:
+    def _for_ever(self) -> Iterator[Moment]:
         env = self._env
         options = {"phase": 0.0} if self._seed is None else None
         for episode in itertools.count():
@@ -65,104 +115,23 @@ class Playback:
             tally.horizons[0] = info["horizon"]
             self._tallies.append(tally)
             if episode == 0:
-                self.first_episode.append(env.poses()[0])
+                self._first_episode.append(env.poses()[0])
             reward = None
             fell = truncated = False
             while not (fell or truncated):
                 obs, reward, fell, truncated, info = env.step(actor(obs, reward))
                 tally.add(0, reward, fell, info["upright"])
-                poses = env.poses()
+                moment = Moment(*env.poses(), np.zeros(3))
                 if episode == 0:
-                    self.first_episode.append(poses[0])
-                yield poses
+                    self._first_episode.append(moment.actual)
+                yield moment
 
-
-def play(
-    skill: Skill,
-    policy: Policy,
-    seconds: float,
-    *,
-    seed: int | None = None,
-    window: bool = False,
-    video_path: PathLike | None = None,
-    motion_path: PathLike | None = None,
-) -> Score:
-    """`motion_path` gets the first episode. Closing the window, or Ctrl-C in it, ends the play."""
-    with contextlib.ExitStack() as stack:
-        playback = stack.enter_context(contextlib.closing(Playback(skill, policy, seconds, seed)))
-        frames = iter(playback)
-        if window:
-            frames = _shown(
-                frames,
-                stack.enter_context(contextlib.closing(Window(skill.clip, playback.step_seconds))),
-            )
-        if video_path is None:
-            for _ in frames:
-                pass
-        else:
-            _film(
-                skill.clip, frames, playback.steps, video_path, 1 / playback.step_seconds, bodies=2
-            )
-    if motion_path is not None:
-        poses, score = playback.first_episode, playback.score()
-        times = np.arange(len(poses)) * playback.step_seconds
-        if score.episodes > 1:
-            warn(f"The saved motion is the first episode, which ended after {times[-1]:.1f} s.")
-        positions = np.array([pose.root_position for pose in poses])
-        rotations = np.array([pose.rotations for pose in poses])
-        write_motion(Clip(times, positions, rotations, character=skill.clip.character), motion_path)
-    return playback.score()
-
-
-def preview(clip: Clip, path: PathLike, seconds: float) -> None:
-    """The first `seconds` of a clip as a video, or as a contact sheet if `path` is a picture's."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in (*video.PICTURES, ".mp4", ".gif"):
-        raise FileError(f"Can't write {path}: the name must end in .png, .jpg, .mp4 or .gif.")
-    if suffix not in video.PICTURES:
-        times = np.arange(math.ceil(seconds * _PREVIEW_FPS)) / _PREVIEW_FPS
-        _film(
-            clip,
-            ((_pose_at(clip, time),) for time in times),
-            len(times),
-            path,
-            _PREVIEW_FPS,
-            bodies=1,
-        )
-        return
-    times = np.linspace(0, seconds, min(_SHEET_FRAMES, len(clip)), endpoint=not clip.loop)
-    with contextlib.closing(Renderer(clip, 200, 240, bodies=1)) as renderer:
-        frames = [renderer.draw(_pose_at(clip, time), jump=True) for time in times]
-    video.write_contact_sheet(frames, [f"{time:.2f} s" for time in times], path)
-
-
-def _pose_at(clip: Clip, time: float) -> Pose:
-    return Pose(*(part[0] for part in clip.sample(np.array([time]))))
-
-
-def _shown(frames: Iterator[tuple[Pose, Pose]], window: Window) -> Iterator[tuple[Pose, Pose]]:
-    with contextlib.suppress(KeyboardInterrupt):
-        for poses in frames:
-            yield poses
-            if not window.show(*poses):
-                return
-
-
-def _film(
-    clip: Clip,
-    frames: Iterator[tuple[Pose, ...]],
-    total: int | None,
-    path: PathLike,
-    fps: float,
-    bodies: int,
-) -> None:
-    with contextlib.closing(Renderer(clip, bodies=bodies)) as renderer, progress_bar(
-        total, "frame", show=True
-    ) as bar:
-
-        def pictures() -> Iterator[np.ndarray]:
-            for poses in frames:
-                yield renderer.draw(*poses)
-                bar.update()
-
-        video.write_video(pictures(), path, fps)
+    def _shown(self, moments: Iterator[Moment], window: Window) -> Iterator[Moment]:
+        try:
+            for moment in moments:
+                yield moment
+                if not window.show(moment.actual, moment.reference, push=moment.push):
+                    return
+        except KeyboardInterrupt as stop:
+            if type(stop) is not KeyboardInterrupt:  # SIGTERM, which abandons the work
+                raise

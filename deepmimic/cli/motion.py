@@ -1,110 +1,61 @@
-"""`deepmimic motion info`, `convert` and `preview`."""
+"""`deepmimic motion info`, `convert`, `join` and `preview`."""
 
 from __future__ import annotations
 
 import argparse
+import math
 import os
+import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Callable
 
+from deepmimic.cli.viewing import add_view_flags
+from deepmimic.viewing.view import MAX_SECONDS, View
 from tfharness.errors import ConfigError, check_positive
+from tfharness.system.files import check_output
 from tfharness.toolkit import Commands, Result, add_command
 
+if TYPE_CHECKING:
+    from deepmimic.motion.clip import Clip
+    from deepmimic.motion.retarget.to_humanoid import Retargeted
+
 _PREVIEW_SECONDS = 30.0
-
-
-def info(args: argparse.Namespace) -> Result:
-    """Show a motion's length and loop mode, and what looks wrong in it."""
-    from deepmimic.motion.formats import read_motion
-    from deepmimic.skills.catalogue import find_clip
-
-    return Result(*_describe(read_motion(find_clip(args.file))))
-
-
-def convert(args: argparse.Namespace) -> Result:
-    """Retarget BVH to a clip, write a clip as BVH, or edit a clip."""
-    from deepmimic.motion import editing, formats
-    from deepmimic.motion.retarget.joint_map import read_joint_map
-    from deepmimic.skills.catalogue import find_clip
-
-    formats.check_motion_name(args.out)
-    source = find_clip(args.file)
-    report = {}
-    lines = []
-    if os.path.exists(args.out) and os.path.samefile(source, args.out):
-        raise ConfigError(f"{args.out} is the input. Give another name, so that it isn't lost.")
-    if formats.is_bvh(source):
-        clip, error, findings = formats.convert_bvh(
-            source, args.map and read_joint_map(args.map), args.up
-        )
-        report = {"error_degrees": error, **findings}
-        lines.append(f"Mean limb-direction error: {error:.2f} degrees.")
-    elif args.map or args.up:
-        raise ConfigError(f"--map and --up are for BVH files, and {args.file} is a clip.")
-    else:
-        clip = formats.read_motion(source)
-
-    if args.start is not None or args.end is not None:
-        clip = editing.at_origin(editing.trim(clip, args.start or 0.0, args.end))
-    if args.loop == "find":
-        start, end = editing.find_loop(clip)
-        clip = editing.at_origin(editing.trim(clip, start, end))
-        lines.append(f"Found a cycle from {start:.2f} s to {end:.2f} s.")
-    if args.loop:
-        clip = editing.out_of_floor(editing.close_loop(clip))
-    clip = editing.mirror(clip) if args.mirror else clip
-    clip = clip if args.fps is None else editing.resample(clip, args.fps)
-    data, text = _describe(clip)
-    formats.write_motion(clip, args.out)
-    return Result(
-        {"path": args.out, **data, **report}, "\n".join([f"Wrote {args.out}: {text}", *lines])
-    )
-
-
-def preview(args: argparse.Namespace) -> Result:
-    """Draw a motion as a contact sheet or a video, with no policy."""
-    from deepmimic import playback
-    from deepmimic.motion.formats import read_motion
-    from deepmimic.skills.catalogue import find_clip
-
-    clip = read_motion(find_clip(args.file))
-    seconds = min(clip.duration, _PREVIEW_SECONDS) if args.seconds is None else args.seconds
-    out = args.out or f"{Path(args.file).stem}.png"
-    playback.preview(clip, out, check_positive("--seconds", seconds, playback.MAX_SECONDS))
-    return Result(
-        {"path": out, "seconds": seconds}, f"Wrote {out}: {seconds:.3g} s of {clip.duration:.3g} s."
-    )
-
-
-def _describe(clip: Any) -> tuple[dict[str, Any], str]:
-    from deepmimic.motion.review import review
-
-    data = {
-        "frames": len(clip),
-        "duration": clip.duration,
-        "loop": clip.loop,
-        "warnings": review(clip),
-    }
-    summary = (
-        f"{len(clip):,} frames, {clip.duration:.3f} s, {'loops' if clip.loop else 'does not loop'}."
-    )
-    return data, "\n".join([summary, *(f"warning: {warning}" for warning in data["warnings"])])
+_OUTPUT_HELP = "a clip (.txt or .json), a .bvh file or a .glb file"
 
 
 def add_to(commands: Commands) -> None:
-    """Adds `motion` and its subcommands."""
-    parent = commands.add_parser("motion", help="Look at, convert and draw clips and BVH files.")
+    """Add `motion` and its subcommands."""
+    parent = commands.add_parser("motion", help="Look at, convert, join and draw motions.")
     subcommands = parent.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def with_file(name: str, handler: Any) -> Any:
-        add = add_command(subcommands, name, handler).add_argument
-        add("file", metavar="FILE", help="a clip, a BVH file or a skill")
-        return add
+    def with_file(handler: Callable[[argparse.Namespace], Result]) -> argparse.ArgumentParser:
+        parser = add_command(subcommands, handler.__name__, handler)
+        parser.add_argument("file", metavar="FILE", help="a clip, a BVH file or a skill")
+        return parser
 
-    with_file("info", info)
+    with_file(info)
+    _add_convert_flags(with_file(convert))
 
-    add = with_file("convert", convert)
-    add("out", metavar="OUT", help="a clip (.txt or .json) or a .bvh file")
+    add = add_command(subcommands, "join", join).add_argument
+    add("parts", nargs="+", metavar="FILE[:N]", help="a motion, and how many times to play it")
+    add("--out", required=True, metavar="F", help=_OUTPUT_HELP)
+
+    parser = with_file(preview)
+    parser.add_argument(
+        "--out",
+        "--video",
+        metavar="F",
+        help=".png or .jpg for a sheet, .mp4 or .gif for a video (default: FILE.png)",
+    )
+    parser.add_argument(
+        "--seconds", type=float, metavar="S", help="how much to draw (default: all, up to 30)"
+    )
+    add_view_flags(parser, "960x540 for a video, 200x240 for each picture of a sheet")
+
+
+def _add_convert_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("out", metavar="OUT", help=_OUTPUT_HELP)
     add("--start", type=float, metavar="S", help="drop what comes before this second")
     add("--end", type=float, metavar="S", help="drop what comes after this second")
     add("--fps", type=float, metavar="N", help="resample to this many frames a second")
@@ -127,12 +78,146 @@ def add_to(commands: Commands) -> None:
         metavar="AXIS",
         help="the file's up axis, such as z, if it is guessed wrongly",
     )
+    add("--in-place", action="store_true", help="don't give a walk on the spot its travel back")
+    add("--skeleton", metavar="F", help="put the motion on the skeleton of this BVH file")
 
-    add = with_file("preview", preview)
-    add(
-        "--out",
-        "--video",
-        metavar="F",
-        help=".png or .jpg for a sheet, .mp4 or .gif for a video (default: FILE.png)",
+
+def info(args: argparse.Namespace) -> Result:
+    """Show a motion's length and loop mode, and what looks wrong in it."""
+    return _describe(_read(args.file, args))
+
+
+def convert(args: argparse.Namespace) -> Result:
+    """Turn BVH into a clip, edit a clip, or write it as BVH or glTF."""
+    from deepmimic.motion import formats
+    from deepmimic.motion.retarget.joint_map import read_joint_map
+    from deepmimic.skills.catalogue import find_clip
+
+    source = find_clip(args.file)
+    inputs = [source, args.map, args.skeleton]
+    formats.check_motion_output(args.out, inputs, on_skeleton=args.skeleton is not None)
+    joint_map = read_joint_map(args.map) if args.map else None
+    report: dict[str, object] = {}
+    lines = []
+    is_bvh = formats.is_bvh(source)
+    if is_bvh:
+        converted = formats.convert_bvh(source, joint_map, args.up, in_place=args.in_place)
+        clip = converted.clip
+        report = {"error_degrees": converted.error_degrees, **converted.findings}
+        lines += _conversion_lines(converted)
+    elif (args.map or args.up) and args.skeleton is None:
+        raise ConfigError(f"--map and --up are for BVH files, and {args.file} is a clip.")
+    else:
+        clip = _read(args.file, args)
+
+    skeleton = None
+    if args.skeleton is not None:
+        # With two different BVH files, --map and --up describe the one that is converted.
+        is_another = is_bvh and os.path.realpath(source) != os.path.realpath(args.skeleton)
+        hints = (None, None) if is_another else (joint_map, args.up)
+        skeleton = formats.read_skeleton(args.skeleton, clip.character, *hints)
+    clip, notes = _edit(clip, args)
+    described = _describe(clip)
+    formats.write_motion(clip, args.out, skeleton)
+    text = "\n".join([f"Wrote {args.out}: {described.text}", *lines, *notes])
+    return Result({"path": args.out, **described.data, **report}, text)
+
+
+def join(args: argparse.Namespace) -> Result:
+    """Make one clip from several, blended where their poses match."""
+    from deepmimic.motion import formats
+    from deepmimic.motion.joining import join_motions
+    from deepmimic.skills.catalogue import find_clip
+
+    parts = [_name_and_count(part) for part in args.parts]
+    formats.check_motion_output(args.out, [find_clip(name) for name, _ in parts])
+    clips = {name: _read(name, args) for name in dict(parts)}
+    clip = join_motions([(clips[name], count) for name, count in parts])
+    described = _describe(clip)
+    formats.write_motion(clip, args.out)
+    return Result({"path": args.out, **described.data}, f"Wrote {args.out}: {described.text}")
+
+
+def preview(args: argparse.Namespace) -> Result:
+    """Draw a motion as a contact sheet or a video, with no policy."""
+    from deepmimic.viewing import preview
+
+    view = View(args.size, args.camera)
+    clip = _read(args.file, args)
+    out = f"{Path(args.file).stem}.png" if args.out is None else args.out
+    check_output(out, "a picture", inputs=[args.file])
+    seconds = min(clip.duration, _PREVIEW_SECONDS) if args.seconds is None else args.seconds
+    preview.preview(clip, out, check_positive("--seconds", seconds, MAX_SECONDS), view)
+    return Result(
+        {"path": out, "seconds": seconds}, f"Wrote {out}: {seconds:.3g} s of {clip.duration:.3g} s."
     )
-    add("--seconds", type=float, metavar="S", help="how much to draw (default: all, up to 30)")
+
+
+def _read(name: str, args: argparse.Namespace) -> Clip:
+    from deepmimic.motion.formats import read_motion
+    from deepmimic.skills.catalogue import find_clip
+
+    return read_motion(find_clip(name))
+
+
+def _name_and_count(part: str) -> tuple[str, int]:
+    """`walk:3` is three cycles, unless a file has that very name."""
+    match = re.fullmatch(r"(.+):([-+.\d]{1,12})", part)
+    if match is None or os.path.exists(part):
+        return part, 1
+    if not match.group(2).isdigit() or not int(match.group(2)):
+        raise ConfigError(f"In {part}, the number of cycles must be a whole number of 1 or more.")
+    return match.group(1), int(match.group(2))
+
+
+def _edit(clip: Clip, args: argparse.Namespace) -> tuple[Clip, list[str]]:
+    """The clip as the flags ask for it, and what there is to say about that."""
+    from deepmimic.motion import editing, loops
+    from deepmimic.motion.grounding import out_of_floor
+    from deepmimic.motion.placing import at_origin
+
+    notes = []
+    if args.start is not None or args.end is not None:
+        clip = at_origin(editing.trim(clip, args.start or 0.0, args.end))
+    if args.loop == "find":
+        start, end = loops.find_loop(clip)
+        clip = at_origin(editing.trim(clip, start, end))
+        notes.append(f"Found a cycle from {start:.2f} s to {end:.2f} s.")
+    if args.loop:
+        clip = out_of_floor(loops.close_loop(clip))
+    if args.mirror:
+        clip = editing.mirror(clip)
+    if args.fps is not None:
+        clip = editing.resample(clip, args.fps)
+    return clip, notes
+
+
+def _conversion_lines(converted: Retargeted) -> list[str]:
+    joints = converted.findings.get("joints")
+    lines = []
+    if isinstance(joints, dict):
+        pairs = [f"{part}={name}" for part, name in joints.items()]
+        lines.append(f"The joints, as --map would name them (up is {converted.findings['up']}):")
+        lines += ["  " + ", ".join(pairs[first : first + 3]) for first in range(0, len(pairs), 3)]
+    return [*lines, f"Mean limb-direction error: {converted.error_degrees:.2f} degrees."]
+
+
+def _describe(clip: Clip) -> Result:
+    from deepmimic.motion.contact import foot_slip
+    from deepmimic.motion.review import review
+
+    slip = foot_slip(clip)
+    turn = math.degrees(clip.turn)
+    warnings = review(clip)
+    repeats = "loops" if clip.loop else "does not loop"
+    if turn:
+        repeats += f", turning {abs(turn):.0f} degrees {'left' if turn > 0 else 'right'}"
+    lines = [
+        f"{len(clip):,} frames, {clip.duration:.3f} s, {repeats}.",
+        f"Foot slip: {100 * slip:.1f} cm a second on the floor.",
+        *(f"warning: {warning}" for warning in warnings),
+    ]
+    data = {"frames": len(clip), "duration": clip.duration, "loop": clip.loop}
+    return Result(
+        {**data, "turn_degrees": turn, "foot_slip": slip, "warnings": warnings}, "\n".join(lines)
+    )

@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import dataclasses
 import math
 
 from deepmimic.cli.common import add_skill_and_policy, skill_and_policy
-from tfharness.errors import ConfigError, check_positive
-from tfharness.toolkit import Result, add_command, count, say
+from deepmimic.cli.evaluate import PUSH_DIRECTIONS
+from deepmimic.cli.viewing import add_view_flags
+from deepmimic.viewing.view import MAX_SECONDS, View
+from tfharness.errors import ConfigError, check_positive, warn
+from tfharness.system.files import check_output
+from tfharness.system.output import say
+from tfharness.toolkit import Commands, Result, add_command, count
 
-_HEADLESS_SECONDS, _VIDEO_SECONDS = 20.0, 6.0
+_HEADLESS_SECONDS = 20.0
+_VIDEO_SECONDS = 6.0
+_WINDOW_HINT = "Space pauses, i takes one step, and closing the window ends."
 
 
-def add_to(commands: argparse._SubParsersAction) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command."""
     parser = add_command(commands, "run", run)
     add_skill_and_policy(parser)
-    add, display = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    parser.set_defaults(inputs=())  # the files that an arg file named
+    add = parser.add_argument
     add("--video", metavar="F", help="write an .mp4 or a .gif; needs no display")
+    display = parser.add_mutually_exclusive_group().add_argument
     display("--gui", action="store_true", help="open a window (the default, if there is a display)")
     display("--headless", action="store_true", help="open no window")
+    add_view_flags(parser, "960x540 for a video")
+    add("--no-reference", action="store_true", help="don't draw the clip beside the character")
     add(
         "--seconds",
         type=float,
@@ -33,49 +45,86 @@ def add_to(commands: argparse._SubParsersAction) -> None:
         metavar="N",
         help="start at random phases, and not at the clip's start",
     )
-    add("--save-motion", metavar="F", help="write the simulated motion as a clip (.txt) or as .bvh")
+    add(
+        "--push",
+        type=float,
+        default=0.0,
+        metavar="NEWTONS",
+        help="shove the pelvis for 0.2 s in mid-cycle, and as hard at each click",
+    )
+    add(
+        "--push-direction",
+        choices=list(PUSH_DIRECTIONS),
+        default="forward",
+        help="default: forward",
+    )
+    add("--save-motion", metavar="F", help="write the simulated motion as .txt, .bvh or .glb")
+    add("--skeleton", metavar="F", help="put the saved motion on the skeleton of this BVH file")
 
 
 def run(args: argparse.Namespace) -> Result:
     """Play a policy: in a window, as a video, or headless."""
-    from deepmimic import playback
-    from deepmimic.motion.formats import check_motion_name
-    from deepmimic.viewing import video
+    from deepmimic.motion import formats
+    from deepmimic.playback import Playback
+    from deepmimic.sim.rules import Rules
     from deepmimic.viewing.window import has_display
 
     if args.seconds is not None:
-        check_positive("--seconds", args.seconds, playback.MAX_SECONDS)
-    for path, check in (
-        (args.video, video.check_video_name),
-        (args.save_motion, check_motion_name),
-    ):
-        if path is not None:
-            check(path)
+        check_positive("--seconds", args.seconds, MAX_SECONDS)
+    view = View(args.size, args.camera, reference=not args.no_reference)
+    forward, right = PUSH_DIRECTIONS[args.push_direction]
+    push = Rules(push=(args.push * forward, args.push * right)).push
+    _check_outputs(args)
     wants_window = args.gui or not (args.headless or args.video or args.save_motion or args.json)
     window = wants_window and has_display()
     if args.gui and not window:
         raise ConfigError(
             "--gui needs a display, and none can be opened. Use --video FILE, or --headless."
         )
+    seconds = args.seconds or _default_seconds(args, window)
+
     skill, policy = skill_and_policy(args)
-    seconds = args.seconds or (
-        _VIDEO_SECONDS if args.video else math.inf if window else _HEADLESS_SECONDS
-    )
-    if wants_window:
-        hint = f"There is no display, so playing {seconds:g} s unseen. To watch, add --video FILE."
-        say("Space pauses, i takes one step, and closing the window ends." if window else hint)
-    with policy:
-        score = playback.play(
-            skill,
-            policy,
-            seconds,
-            seed=args.seed,
-            window=window,
-            video_path=args.video,
-            motion_path=args.save_motion,
-        )
+    with policy, contextlib.closing(Playback(skill, policy, seconds, args.seed, push)) as playback:
+        skeleton = None
+        if args.skeleton is not None:
+            skeleton = formats.read_skeleton(args.skeleton, skill.clip.character)
+        if window:
+            say(_WINDOW_HINT)
+        elif wants_window:
+            say(
+                f"There is no display, so playing {seconds:g} s unseen. To watch, add --video FILE."
+            )
+        score = playback.play(view, window, args.video)
+    if args.save_motion is not None:
+        motion = playback.first_episode()
+        if score.episodes > 1:
+            warn(
+                f"The saved motion is the first episode, which ended after {motion.duration:.1f} s."
+            )
+        formats.write_motion(motion, args.save_motion, skeleton)
+
     written = {
         key: path for key, path in (("video", args.video), ("motion", args.save_motion)) if path
     }
     lines = [f"{skill.name}: {score}", *(f"Wrote {path}." for path in written.values())]
     return Result({"skill": skill.name, **dataclasses.asdict(score), **written}, "\n".join(lines))
+
+
+def _default_seconds(args: argparse.Namespace, window: bool) -> float:
+    if args.video:
+        return _VIDEO_SECONDS
+    return math.inf if window else _HEADLESS_SECONDS
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    from deepmimic.motion.formats import check_motion_output
+    from deepmimic.viewing.video import check_video
+
+    inputs = [args.skill, args.policy, args.skeleton, *args.inputs]
+    if args.video is not None:
+        check_video(args.video, args.size)
+        check_output(args.video, "a video", inputs=inputs)
+    if args.save_motion is not None:
+        check_motion_output(args.save_motion, inputs, on_skeleton=args.skeleton is not None)
+    elif args.skeleton is not None:
+        raise ConfigError("--skeleton is for the saved motion. Add --save-motion FILE.bvh.")

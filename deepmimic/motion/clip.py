@@ -16,6 +16,9 @@ from deepmimic.geometry import quaternion as quat
 HELD_POSE_SECONDS = 1.0
 HORIZONTAL = np.array([1.0, 0.0, 1.0])
 _CHUNK = 4096
+#: The ends of a captured cycle that goes straight on differ in heading by up to about this.
+_SEAM_NOISE = np.radians(25)
+_ROUNDING = 1e-4  # radians
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -32,6 +35,10 @@ class Clip:
         loop: Whether the motion repeats, travelling on from where each cycle ends.
         warnings: What had to be assumed when it was read.
         character: Whose motion it is. The default is the humanoid.
+        turns: Whether each cycle of a loop carries on from the heading at which the last ended.
+            By default it does if the heading changes by over 25 degrees, or by five times as much
+            as anything else jumps at the seam. A smaller change is taken for the seam's error.
+        turn: Radians to the left by which each cycle turns. It is worked out, and not given.
     """
 
     times: np.ndarray
@@ -40,6 +47,8 @@ class Clip:
     loop: bool = False
     warnings: tuple[str, ...] = ()
     character: Character = dataclasses.field(default_factory=humanoid, repr=False)
+    turns: bool | None = None
+    turn: float = dataclasses.field(init=False)
 
     # From each key frame to the next. `_spins` are in each link's own frame.
     _velocities: np.ndarray = dataclasses.field(init=False, repr=False)
@@ -57,6 +66,7 @@ class Clip:
             _velocities=(self.root_positions[after] - self.root_positions) / spans,
             _spins=spins,
             _root_spins=quat.rotate(self.rotations[:, 0], spins[:, 0]),
+            turn=self._find_turn(),
         )
 
     def __len__(self) -> int:
@@ -72,6 +82,7 @@ class Clip:
         state = {
             key: getattr(self, key) for key in ("times", "root_positions", "rotations", "loop")
         }
+        state["turns"] = bool(self.turn)
         if self.character != humanoid():
             state["character"] = self.character.get_state()
         return state
@@ -86,7 +97,7 @@ class Clip:
         Returns:
             The clip, with its character.
         """
-        values = dict(state)
+        values = {"turns": False, **state}  # what was saved without the key never turned
         if "character" in values:
             values["character"] = Character.from_state(values["character"])
         return cls(**values)
@@ -116,7 +127,8 @@ class Clip:
     def sample(self, times: np.ndarray) -> Pose:
         """Interpolates the key frames.
 
-        A looping clip travels on from where each cycle ends. Any other holds its last pose.
+        A looping clip carries on from the place and the heading at which each cycle ends. Any other
+        holds its last pose.
 
         Args:
             times: An array of seconds, of any shape `[...]`.
@@ -126,9 +138,10 @@ class Clip:
             `[..., links, 4]` rotations and `[..., links, 3]` spins.
         """
         pose = self.sample_within(self.phase(times) * self.duration)
-        if self.loop:
-            travel = (self.root_positions[-1] - self.root_positions[0]) * HORIZONTAL
-            pose.root_position[...] += self.cycle(times)[..., None] * travel
+        if self.turn:
+            self._turn_cycles(pose, self.cycle(times))
+        elif self.loop:
+            pose.root_position[...] += self.cycle(times)[..., None] * self._travel()
         else:
             ended = times > self.duration
             pose.root_velocity[ended] = pose.spins[ended] = 0.0
@@ -136,7 +149,11 @@ class Clip:
 
     def rotations_at(self, times: np.ndarray) -> np.ndarray:
         """Just the `[..., links, 4]` rotations that `sample` gives for `times`."""
-        return self._rotations(*self._locate(self.phase(times) * self.duration))
+        rotations = self._rotations(*self._locate(self.phase(times) * self.duration))
+        if self.turn:
+            turned = quat.about(quat.Y, self.cycle(times) * self.turn)
+            rotations[..., 0, :] = quat.multiply(turned, rotations[..., 0, :])
+        return rotations
 
     def sample_within(self, times: np.ndarray) -> Pose:
         """Like `sample`, for `times` from 0 to the duration, which gives the last frame."""
@@ -166,6 +183,32 @@ class Clip:
         """The height of each link's lowest point above the floor, `[frames, links]`."""
         parts = (self.links(part) for part in chunks(len(self)))
         return np.concatenate([kinematics.clearances(self.character, links) for links in parts])
+
+    def _find_turn(self) -> float:
+        if not self.loop or self.turns is False:
+            return 0.0
+        first, last = self.rotations[0], self.rotations[-1]
+        change = quat.positive(quat.multiply(last[0], quat.conjugate(first[0])))
+        angle = 2 * float(np.arctan2(change[1], change[3]))
+        carried = np.r_[quat.multiply(quat.about(quat.Y, angle), first[:1]), first[1:]]
+        noise = min(5 * quat.angle_between(carried, last).max(), _SEAM_NOISE)
+        return angle if self.turns or abs(angle) > max(noise, _ROUNDING) else 0.0
+
+    def _travel(self) -> np.ndarray:
+        return (self.root_positions[-1] - self.root_positions[0]) * HORIZONTAL
+
+    def _turn_cycles(self, pose: Pose, cycles: np.ndarray) -> None:
+        """Moves poses of the first cycle to later ones, in place."""
+        turned = quat.about(quat.Y, cycles * self.turn)
+        # The travels of whole cycles are equal chords of a circle, so their sum is one too.
+        stretch = np.sin(cycles * self.turn / 2) / np.sin(self.turn / 2)
+        chord = quat.rotate(quat.about(quat.Y, (cycles - 1) * self.turn / 2), self._travel())
+        start = self.root_positions[0] * HORIZONTAL
+        within = quat.rotate(turned, pose.root_position - start)
+        pose.root_position[...] = start + stretch[..., None] * chord + within
+        pose.root_velocity[...] = quat.rotate(turned, pose.root_velocity)
+        pose.rotations[..., 0, :] = quat.multiply(turned, pose.rotations[..., 0, :])
+        pose.spins[..., 0, :] = quat.rotate(turned, pose.spins[..., 0, :])
 
     def _locate(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The key frame before each time, and the seconds since it."""

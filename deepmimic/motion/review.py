@@ -2,51 +2,115 @@
 
 from __future__ import annotations
 
+from typing import Iterator
+
 import numpy as np
 
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import Clip
+from deepmimic.motion.clip import Clip, chunks
+from deepmimic.motion.contact import foot_slip
 
-_TOLERATED_METRES = 0.02
+# Lengths and speeds are in metres, for the humanoid.
+_TOLERATED_DEPTH = 0.02
+_TOLERATED_SLIP = 0.35
 _TOLERATED_SEAM_RADIANS = 0.2
 _TOLERATED_EXCESS_RADIANS = 0.05
+#: A pop is a step of at least this size, and this many times as fast as the steps around it.
+_POP_RADIANS = np.radians(35)
+_ROOT_POP_RADIANS = np.radians(20)
+_POP_METRES = 0.08
+_POP_RATIO = 3
+#: Slower steps, as between the sparse keys of a hand-made clip, are no pops. In seconds.
+_LONGEST_POP = 0.07
+_NEIGHBOURS = np.array([-2, -1, 1, 2])
 
 
 def review(clip: Clip) -> list[str]:
     """What was assumed in reading the clip, and then its flaws."""
+    checks = _floor, _slip, _pops, _seam, _limits
+    return [*clip.warnings, *(warning for check in checks for warning in check(clip))]
+
+
+def _floor(clip: Clip) -> Iterator[str]:
     character = clip.character
-    warnings = list(clip.warnings)
     heights = clip.clearances()
     frame, link = np.unravel_index(heights.argmin(), heights.shape)
-    if heights[frame, link] < -_TOLERATED_METRES:
+    lowest = heights[frame, link]
+    if lowest < -_TOLERATED_DEPTH * character.size:
         what = "A foot" if link in character.feet else "The body"
-        warnings.append(
-            f"{what} is {-100 * heights[frame, link]:.0f} cm under the floor "
-            f"({character.names[link]}, frame {frame})."
-        )
-    elif heights[frame, link] > 2 * _TOLERATED_METRES:
-        warnings.append(
-            f"The body never comes within {100 * heights[frame, link]:.0f} cm of the floor."
-        )
+        place = f"{character.names[link]}, frame {frame}"
+        yield f"{what} is {-100 * lowest:.0f} cm under the floor ({place})."
+    elif lowest > 2 * _TOLERATED_DEPTH * character.size:
+        yield f"The body never comes within {100 * lowest:.0f} cm of the floor."
 
-    if clip.loop:
-        jumps = quat.angle_between(clip.rotations[-1], clip.rotations[0])
-        if jumps.max() > _TOLERATED_SEAM_RADIANS:
-            warnings.append(
-                f"{character.names[jumps.argmax()]} jumps by {jumps.max():.2f} rad at the loop's "
-                "seam."
-            )
-        gap = abs(clip.root_positions[-1, 1] - clip.root_positions[0, 1])
-        if gap > _TOLERATED_METRES:
-            warnings.append(f"The root has a height gap of {100 * gap:.0f} cm at the loop's seam.")
 
-    angles = character.hinge_angles(clip.rotations)
-    for link, excess in zip(
-        character.hinges, np.abs(angles - np.clip(angles, *character.hinge_limits.T)).T
+def _slip(clip: Clip) -> Iterator[str]:
+    slip = foot_slip(clip)
+    if slip > _TOLERATED_SLIP * clip.character.size:
+        yield f"The feet slip on the floor, by {100 * slip:.0f} cm a second."
+
+
+def _pops(clip: Clip) -> Iterator[str]:
+    if len(clip) < 4:
+        return
+    before, after = clip.rotations[:-1], clip.rotations[1:]
+    turns = np.concatenate(
+        [quat.angle_between(before[part], after[part]) for part in chunks(len(before))]
+    )
+    moves = np.linalg.norm(np.diff(clip.root_positions, axis=0), axis=1, keepdims=True)
+    least_turns = np.r_[_ROOT_POP_RADIANS, np.full(turns.shape[1] - 1, _POP_RADIANS)]
+    least_move = np.array([_POP_METRES * clip.character.size])
+    for steps, least, unit, factor in (
+        (turns, least_turns, "degrees", 180 / np.pi),
+        (moves, least_move, "cm", 100),
     ):
+        pops = _sudden(steps, np.diff(clip.times), least)
+        if pops.any():
+            step, link = np.unravel_index(np.where(pops, steps, 0).argmax(), steps.shape)
+            count = pops.any(axis=1).sum()
+            others = f" It is the worst of {count} such frames." if count > 1 else ""
+            yield (
+                f"{clip.character.names[link]} pops by {factor * steps[step, link]:.0f} {unit} at "
+                f"frame {step + 1} ({clip.times[step + 1]:.2f} s).{others}"
+            )
+
+
+def _sudden(steps: np.ndarray, seconds: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """Which of the `[steps, n]` sizes of steps stand out from those around them."""
+    speeds = steps / seconds[:, None]
+    rows, columns = np.nonzero((steps > least) & (seconds[:, None] < _LONGEST_POP))
+    around = rows[:, None] + _NEIGHBOURS
+    outside = (around < 0) | (around >= len(steps))
+    nearby = np.where(outside, 0, speeds[np.where(outside, 0, around), columns[:, None]])
+    second, fastest = np.sort(nearby, axis=1)[:, -2:].T
+    own = speeds[rows, columns]
+    # A glitch of one frame is two steps of about the same size: out, and back.
+    usual = np.where(np.abs(fastest - own) < 0.3 * own, second, fastest)
+    sudden = np.zeros(steps.shape, bool)
+    sudden[rows, columns] = own > _POP_RATIO * usual
+    return sudden
+
+
+def _seam(clip: Clip) -> Iterator[str]:
+    if not clip.loop:
+        return
+    next_start = clip.rotations_at(np.array([clip.duration]))[0]
+    jumps = quat.angle_between(clip.rotations[-1], next_start)
+    if jumps.max() > _TOLERATED_SEAM_RADIANS:
+        name = clip.character.names[jumps.argmax()]
+        yield f"{name} jumps by {jumps.max():.2f} rad at the loop's seam."
+    gap = abs(clip.root_positions[-1, 1] - clip.root_positions[0, 1])
+    if gap > _TOLERATED_DEPTH * clip.character.size:
+        yield f"The root has a height gap of {100 * gap:.0f} cm at the loop's seam."
+
+
+def _limits(clip: Clip) -> Iterator[str]:
+    character = clip.character
+    angles = character.hinge_angles(clip.rotations)
+    excesses = np.abs(angles - np.clip(angles, *character.hinge_limits.T))
+    for link, excess in zip(character.hinges, excesses.T):
         if excess.max() > _TOLERATED_EXCESS_RADIANS:
-            warnings.append(
+            yield (
                 f"{character.names[link]} is {excess.max():.2f} rad past its joint limit (frame "
                 f"{excess.argmax()})."
             )
-    return warnings

@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 
 from tfharness.errors import FileError
 from tfharness.system.files import PathLike, atomic_path
+from tfharness.system.progress import progress_bar
 
 PICTURES = (".png", ".jpg", ".jpeg")
 #: The codec, the pixel format and ffmpeg's other options for each suffix.
@@ -21,21 +22,27 @@ _ENCODINGS = {
     ".gif": (
         "gif",
         "pal8",
-        ["-vf", "split[a][b];[a]palettegen=64[p];[b][p]paletteuse=dither=none"],
+        ["-vf", "split[a][b];[a]palettegen=96[p];[b][p]paletteuse=dither=none"],
     ),
 }
+VIDEOS = tuple(_ENCODINGS)
 _SHEET_COLUMNS = 6
 
 
-def check_video_name(path: PathLike) -> None:
-    """Refuses a name whose suffix isn't a video's."""
-    if Path(path).suffix.lower() not in _ENCODINGS:
+def check_video(path: PathLike, size: tuple[int, int] | None = None) -> None:
+    """Refuses a name whose suffix isn't a video's, and a size that its format can't have."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in VIDEOS:
         raise FileError(f"Can't write {path}: a video's name must end in .mp4 or .gif.")
+    if suffix == ".mp4" and size is not None and (size[0] % 2 or size[1] % 2):
+        raise FileError(f"Can't write {path}: an MP4's width and height must be even.")
 
 
-def write_video(frames: Iterable[np.ndarray], path: PathLike, fps: float) -> None:
-    """Encodes `[height, width, 3]` pictures, of which there must be at least one."""
-    check_video_name(path)
+def write_video(
+    frames: Iterable[np.ndarray], path: PathLike, fps: float, total: int | None
+) -> None:
+    """Encodes one or more `[height, width, 3]` pictures. `total` is for the progress bar."""
+    check_video(path)
     codec, pixel_format, options = _ENCODINGS[Path(path).suffix.lower()]
     frames = iter(frames)
     with atomic_path(path) as temporary:
@@ -52,14 +59,17 @@ def write_video(frames: Iterable[np.ndarray], path: PathLike, fps: float) -> Non
             output_params=options,
         )
         count = 0
-        with contextlib.closing(writer):
-            writer.send(None)
-            for frame in itertools.chain([first], frames):
-                try:
+        with contextlib.closing(writer), progress_bar(total, "frame") as bar:
+            try:
+                writer.send(None)
+                for frame in itertools.chain([first], frames):
                     writer.send(frame.tobytes())
-                except OSError:
-                    raise _failure(path) from None
-                count += 1
+                    count += 1
+                    bar.update()
+            except OSError:
+                raise _failure(path) from None
+            except KeyboardInterrupt as stop:
+                writer.throw(stop)  # which ends ffmpeg at once, where closing would wait for it
         # The writer doesn't look at how ffmpeg ended.
         if _count_frames(temporary) < count:
             raise _failure(path)

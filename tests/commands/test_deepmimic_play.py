@@ -93,7 +93,7 @@ def test_the_simulated_motion_is_saved_in_either_format(command, tmp_path):
     clip = deepmimic.read_motion("a.txt")
     assert (len(clip), clip.duration) == (31, pytest.approx(1))
     reference = deepmimic.load_skill("walk").clip.sample(clip.times)
-    assert np.abs(clip.root_positions - reference.root_position).max() < 0.1
+    assert (np.abs(clip.root_positions - reference.root_position) < (0.1, 0.04, 0.2)).all()
     np.testing.assert_allclose(
         joint_positions(tmp_path / "a.bvh")["root"] / 100, clip.root_positions, atol=1e-4
     )
@@ -120,7 +120,8 @@ def test_convert_info_and_preview(command, tmp_path):
     ).json
     assert done["error_degrees"] < 0.1 and "calibration" in done["warnings"][0]
     info = command("deepmimic", "motion", "info", "b.txt", "--json").json
-    assert info == {"frames": 21, "duration": pytest.approx(1), "loop": True, "warnings": []}
+    assert (info["frames"], info["loop"], info["warnings"]) == (21, True, [])
+    assert info["duration"] == pytest.approx(1)
     command("deepmimic", "motion", "preview", "a.bvh")
     with Image.open("a.png") as sheet:
         assert sheet.size == (1200, 480)

@@ -10,7 +10,7 @@ import tfharness as th
 from deepmimic import load_skill, read_motion, write_motion
 from deepmimic.character import kinematics
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion import editing, limits
+from deepmimic.motion import limits, placing
 from deepmimic.motion.formats import convert_bvh
 from deepmimic.motion.review import review
 from tests.motion.rigs import HUMANOID, TRUTH, joint_positions, rig_text
@@ -57,7 +57,7 @@ def independent_error(path, result):
     ],
 )
 def test_each_family_gives_back_the_walk_that_it_was_made_from(convert, tmp_path, family, options):
-    result, expected = convert(rig_text(family, **options)), editing.at_origin(TRUTH)
+    result, expected = convert(rig_text(family, **options)), placing.at_origin(TRUTH)
     clip = result.clip
     assert len(clip) == len(TRUTH)
     assert any("calibration" in warning for warning in clip.warnings) == ("calibration" in options)

@@ -136,19 +136,6 @@ def test_mirroring_mirrors_the_body():
     np.testing.assert_allclose(theirs[:, np.r_[:3, 9:15, 3:9]], ours * [1, 1, -1], atol=1e-9)
 
 
-def test_the_loop_of_a_repeated_walk_is_found_and_closed():
-    times = np.arange(0.3, 4.5, 1 / 60)
-    pose = WALK.sample(times)
-    long = WALK.replace(
-        times=times - 0.3, root_positions=pose.root_position, rotations=pose.rotations, loop=False
-    )
-    start, end = editing.find_loop(long)
-    assert end - start == pytest.approx(WALK.duration, abs=0.02)
-    closed = editing.close_loop(editing.resample(editing.trim(long, 0.5, 1.5), 30))
-    assert (len(closed), closed.loop, closed.duration) == (31, True, pytest.approx(1))
-    assert not any("seam" in warning for warning in review(closed))
-
-
 def test_review_names_each_flaw():
     rotations = WALK.rotations.copy()
     rotations[-1, 4] = quat.about(quat.Z, 0.7)

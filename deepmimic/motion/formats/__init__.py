@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Mapping
+from typing import Iterable, Mapping
 
 from deepmimic.character.humanoid import humanoid
 from deepmimic.character.model import Character
+from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats.bvh_reader import read_bvh
-from deepmimic.motion.formats.bvh_writer import read_back, write_bvh
+from deepmimic.motion.formats.bvh_writer import read_back, write_bvh, write_on_skeleton
 from deepmimic.motion.formats.clip_file import read_clip, write_clip
-from deepmimic.motion.retarget.to_humanoid import Retargeted, retarget
+from deepmimic.motion.limits import MAX_BYTES
+from deepmimic.motion.retarget.to_humanoid import Fit, Retargeted, fit_humanoid, retarget
 from tfharness.errors import ConfigError, FileError
-from tfharness.system.files import PathLike
-from tfharness.system.text import peek_text
+from tfharness.system.files import PathLike, check_output
+from tfharness.system.text import peek_text, read_json_object
 
-_WRITERS = {".txt": write_clip, ".json": write_clip, ".bvh": write_bvh}
+
+def _write_glb(clip: Clip, path: PathLike) -> None:
+    from deepmimic.motion.formats.gltf import write_glb  # its library is slow to import
+
+    write_glb(clip, path)
+
+
+_WRITERS = {".txt": write_clip, ".json": write_clip, ".bvh": write_bvh, ".glb": _write_glb}
 
 
 def read_motion(path: PathLike, character: Character | None = None) -> Clip:
@@ -33,23 +42,34 @@ def read_motion(path: PathLike, character: Character | None = None) -> Clip:
         FileError: The file can't be read, is damaged, is past a limit, or is another character's.
     """
     character = character or humanoid()
+    if peek_text(path).startswith("glTF"):
+        raise FileError(f"{path} is glTF, which can be written but not read. Export it as BVH.")
     if is_bvh(path):
         return convert_bvh(path, character=character).clip
     return read_clip(path, character)
 
 
-def write_motion(clip: Clip, path: PathLike) -> None:
+def write_motion(clip: Clip, path: PathLike, skeleton: PathLike | Fit | None = None) -> None:
     """Writes a motion, whole or not at all.
 
     Args:
         clip: The motion.
-        path: A name that ends in `.txt` or `.json` for a DeepMimic clip, or in `.bvh`.
+        path: A name that ends in `.txt` or `.json` for a DeepMimic clip, in `.bvh`, or in
+            `.glb` for glTF with a skinned mesh.
+        skeleton: A BVH file of a human. The motion is then written as BVH on that skeleton, with
+            its names, units and axes. Only the humanoid's motion can be.
 
     Raises:
-        FileError: The name has another suffix, or the file can't be written.
+        FileError: The name has another suffix, the file can't be written, or the skeleton can't
+            be read.
     """
-    check_motion_name(path)
-    _WRITERS[Path(path).suffix.lower()](clip, path)
+    _check_name(path, skeleton is not None)
+    if skeleton is None:
+        _WRITERS[Path(path).suffix.lower()](clip, path)
+    elif isinstance(skeleton, Fit):
+        write_on_skeleton(clip, skeleton, path)
+    else:
+        write_on_skeleton(clip, read_skeleton(skeleton, clip.character), path)
 
 
 def is_bvh(path: PathLike) -> bool:
@@ -65,6 +85,7 @@ def convert_bvh(
     joint_map: Mapping[str, str] | None = None,
     up: str | None = None,
     character: Character | None = None,
+    in_place: bool = False,
 ) -> Retargeted:
     """Retargets a BVH file. One on the character's own skeleton is taken as it is."""
     character = character or humanoid()
@@ -72,15 +93,52 @@ def convert_bvh(
     own = None if joint_map or up else read_back(bvh, character)
     if own is not None:
         return Retargeted(own, 0.0, {})
+    return retarget(_fit(bvh, path, character, joint_map, up), in_place)
+
+
+def read_skeleton(
+    path: PathLike,
+    character: Character,
+    joint_map: Mapping[str, str] | None = None,
+    up: str | None = None,
+) -> Fit:
+    """Reads a BVH file for `write_motion` to put a motion on."""
+    return _fit(read_bvh(path), path, character, joint_map, up)
+
+
+def check_motion_output(
+    path: PathLike, inputs: Iterable[object], on_skeleton: bool = False
+) -> None:
+    """Refuses a name that `write_motion` would, one of the inputs, or a file of another kind."""
+    _check_name(path, on_skeleton)
+    check_output(path, "a motion", _holds_motion, inputs=inputs)
+
+
+def _holds_motion(path: Path) -> bool:
+    """Whether a file is what its suffix says. A .txt or .json file could be anything."""
+    if path.suffix.lower() in (".txt", ".json"):
+        return "frames" in read_json_object(path, MAX_BYTES)
+    return peek_text(path).lstrip().lower().startswith(("hierarchy", "gltf"))
+
+
+def _fit(
+    bvh: Bvh,
+    path: PathLike,
+    character: Character,
+    joint_map: Mapping[str, str] | None,
+    up: str | None,
+) -> Fit:
     try:
-        return retarget(bvh, character, joint_map, up)
+        return fit_humanoid(bvh, character, joint_map, up)
     except ConfigError as error:
         raise FileError(f"{path}: {error}") from None
 
 
-def check_motion_name(path: PathLike) -> None:
-    """Refuses a name whose suffix isn't that of a format that can be written."""
-    if Path(path).suffix.lower() not in _WRITERS:
+def _check_name(path: PathLike, on_skeleton: bool) -> None:
+    suffix = Path(path).suffix.lower()
+    if on_skeleton and suffix != ".bvh":
+        raise FileError(f"Can't write {path}: a motion on your own skeleton must be named .bvh.")
+    if suffix not in _WRITERS:
         raise FileError(
-            f"Can't write {path}: the name must end in .txt or .json for a clip, or in .bvh."
+            f"Can't write {path}: the name must end in .txt or .json for a clip, .bvh or .glb."
         )

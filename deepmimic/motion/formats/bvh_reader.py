@@ -58,7 +58,18 @@ def read_bvh(path: PathLike) -> Bvh:
         warnings.append(
             f"It says 'Frames: {(match.group(1) or '')[:30]}', but holds {len(values)}; used those."
         )
-    return Bvh(joints, frame_time, values, tuple(warnings))
+    for joint in joints:
+        joint.relative = _is_relative(joint, values)
+    return Bvh(joints, frame_time, values, tuple(warnings), text[: motion.start()].strip())
+
+
+def _is_relative(joint: Joint, values: np.ndarray) -> bool:
+    """Whether its position channels are too small to stand for its offset, as zeros are."""
+    columns = joint.columns("position")
+    if joint.parent < 0 or not columns:
+        return False
+    usual = np.median(np.linalg.norm(values[:, list(columns.values())], axis=1))
+    return bool(usual < 0.25 * np.linalg.norm(joint.offset[list(columns)]))
 
 
 class _HierarchyParser:
@@ -118,8 +129,8 @@ class _HierarchyParser:
 
     def _channels(self) -> list[int]:
         declared = self._take()
-        if declared not in tuple("0123456"):
-            self._refuse(f"CHANNELS must be from 0 to 6, not {declared[:20]!r}")
+        if declared not in tuple("0123456789"):
+            self._refuse(f"CHANNELS must be from 0 to 9, not {declared[:20]!r}")
         names = [self._take().lower() for _ in range(int(declared))]
         for name in names:
             if name not in CHANNEL_NAMES:

@@ -1,4 +1,4 @@
-"""BVH files on a character's own skeleton: y up, in centimetres, facing +x."""
+"""Writing BVH: on a user's skeleton, or on the character's own, y up and in centimetres."""
 
 from __future__ import annotations
 
@@ -9,14 +9,17 @@ import numpy as np
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import editing
-from deepmimic.motion.bvh import Bvh
+from deepmimic.motion.bvh import Bvh, euler_angles
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.limits import MAX_FRAMES
+from deepmimic.motion.retarget.from_humanoid import frames_for
+from deepmimic.motion.retarget.to_humanoid import Fit
 from tfharness.system.files import PathLike, atomic_path
 
 _CENTIMETRES = 100
 _RESAMPLING_ERROR = 0.01  # radians
 _ROTATION_CHANNELS = "Zrotation Xrotation Yrotation"
+_ROTATION_ORDER = 2, 0, 1
 
 
 def write_bvh(clip: Clip, path: PathLike) -> None:
@@ -24,17 +27,25 @@ def write_bvh(clip: Clip, path: PathLike) -> None:
     clip = _evenly_spaced(clip)
     character = clip.character
     rotations = character.local_rotations(clip.rotations)
-    angles = [np.unwrap(_euler_zxy(rotations[:, link]), axis=0) for link in _file_order(character)]
-    rows = np.concatenate([clip.root_positions * _CENTIMETRES, *map(np.degrees, angles)], axis=1)
-    header = [
-        "HIERARCHY",
-        *_joint_lines(character, 0),
-        "MOTION",
-        f"Frames: {len(clip)}",
-        f"Frame Time: {clip.duration / max(len(clip) - 1, 1):.10f}",
-    ]
-    with atomic_path(path) as temporary:
-        np.savetxt(str(temporary), rows, fmt="%.5f", header="\n".join(header), comments="")
+    columns = [clip.root_positions * _CENTIMETRES]
+    for link in _file_order(character):
+        angles = euler_angles(rotations[:, link], _ROTATION_ORDER)
+        columns.append(np.degrees(np.unwrap(angles, axis=0)))
+    hierarchy = "\n".join(["HIERARCHY", *_joint_lines(character, 0)])
+    _write(hierarchy, np.concatenate(columns, axis=1), clip.duration, path)
+
+
+def write_on_skeleton(clip: Clip, fit: Fit, path: PathLike) -> None:
+    """Writes a clip under the hierarchy of a user's file."""
+    clip = _evenly_spaced(clip)
+    _write(fit.bvh.hierarchy, frames_for(clip, fit), clip.duration, path)
+
+
+def _write(hierarchy: str, rows: np.ndarray, seconds: float, path: PathLike) -> None:
+    with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+        file.write(f"{hierarchy}\nMOTION\nFrames: {len(rows)}\n")
+        file.write(f"Frame Time: {seconds / max(len(rows) - 1, 1):.10f}\n")
+        np.savetxt(file, rows, fmt="%.5f")
 
 
 def read_back(bvh: Bvh, character: Character) -> Clip | None:
@@ -100,15 +111,6 @@ def _tip(character: Character, link: int) -> np.ndarray:
 
 def _offset_line(metres: np.ndarray) -> str:
     return "OFFSET " + " ".join(f"{value:.4f}" for value in metres * _CENTIMETRES)
-
-
-def _euler_zxy(rotations: np.ndarray) -> np.ndarray:
-    """Each angle is taken off before the next is measured, which is safe at gimbal lock."""
-    up = quat.rotate(rotations, quat.Y)
-    z = np.arctan2(-up[:, 0], up[:, 1])
-    x = np.arctan2(up[:, 2], np.hypot(up[:, 0], up[:, 1]))
-    rest = quat.between(quat.multiply(quat.about(quat.Z, z), quat.about(quat.X, x)), rotations)
-    return np.stack([z, x, quat.heading(rest)], axis=1)
 
 
 def _evenly_spaced(clip: Clip) -> Clip:

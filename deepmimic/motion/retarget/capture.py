@@ -93,10 +93,3 @@ def find_up_axis(motion: Capture, rest: Capture) -> str:
         return float(abs(np.median(lowest)) + lowest.std())
 
     return min((resting, moving), key=floor_misfit)
-
-
-def starts_with_calibration(bvh: Bvh, joints: Mapping[str, int]) -> bool:
-    """Whether frame 0 is a pose that the motion jumps out of."""
-    _, rotations = bvh.world(list(joints.values()), bvh.values[:12])
-    jumps = quat.angle_between(rotations[:-1], rotations[1:]).max(axis=1)
-    return len(jumps) > 1 and bool(jumps[0] > max(np.radians(20), 4 * jumps[1:].max()))

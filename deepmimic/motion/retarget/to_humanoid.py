@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Mapping, NamedTuple
 
 import numpy as np
@@ -10,24 +11,20 @@ from deepmimic.character import kinematics
 from deepmimic.character.humanoid import humanoid
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion import editing
+from deepmimic.motion import grounding
 from deepmimic.motion.bvh import Bvh
-from deepmimic.motion.clip import Clip, chunks
-from deepmimic.motion.retarget.capture import (
-    AXES,
-    Capture,
-    find_up_axis,
-    nearest_axis,
-    starts_with_calibration,
-)
-from deepmimic.motion.retarget.joint_map import LIMBS, SIDES, map_joints
+from deepmimic.motion.clip import HORIZONTAL, Clip, chunks
+from deepmimic.motion.placing import at_origin
+from deepmimic.motion.retarget.capture import AXES, Capture, find_up_axis, nearest_axis
+from deepmimic.motion.retarget.joint_map import BONES, CHAINS, SIDES, map_joints
+from deepmimic.motion.retarget.lead_in import lead_in_frames
+from deepmimic.motion.retarget.proportions import implausible_limbs
 from tfharness.errors import ConfigError
 
-#: Each limb's joints, from the trunk outwards.
-_CHAINS = [[f"{side}_{part}" for part in reversed(limb)] for limb in LIMBS for side in SIDES]
-_BONES = [pair for chain in _CHAINS for pair in zip(chain, chain[1:])]
 #: The sine of the bend below which a limb's plane is too vague to trust alone.
 _CLEAR_BEND = 0.35
+_HIGHEST_ANKLE = 0.15  # metres above the toes
+_MOST_FOOT_JOINTS = 16
 _SNAP_COSINE = np.cos(np.radians(25))
 
 
@@ -45,46 +42,109 @@ class Retargeted(NamedTuple):
     findings: dict[str, object]
 
 
-def retarget(
+class Fit(NamedTuple):
+    """How a skeleton and the humanoid correspond.
+
+    Attributes:
+        bvh: The skeleton and its motion, without any calibration frames.
+        joints: The index in `bvh.joints` for each of the humanoid's links, and for the `waist`.
+        up: The file's up axis, as a key of `AXES`.
+        scale: Metres of the humanoid for each of the file's units.
+        clip: The humanoid's motion on the floor, placed and facing as in the file.
+        error_degrees: The mean angle between the file's upper and lower limbs and the humanoid's.
+    """
+
+    bvh: Bvh
+    joints: dict[str, int]
+    up: str
+    scale: float
+    clip: Clip
+    error_degrees: float
+
+    @property
+    def upright(self) -> np.ndarray:
+        """The rotation from the file's axes to the humanoid's world."""
+        return _upright(self.up)
+
+
+def retarget(fit: Fit, in_place: bool = False) -> Retargeted:
+    """A fit's motion from the origin. A walk on the spot travels, unless it stays `in_place`."""
+    clip = fit.clip
+    travelling = None if in_place else grounding.with_travel(clip)
+    if travelling is not None:
+        steps = np.diff(travelling.root_positions * HORIZONTAL, axis=0)
+        note = (
+            "It walks on the spot; rebuilt its travel from the feet "
+            f"({np.linalg.norm(steps, axis=1).sum():.1f} m in {clip.duration:.1f} s)."
+        )
+        clip = travelling.replace(warnings=(*clip.warnings, note))
+    names = {part: fit.bvh.joints[fit.joints[part]].name for part in clip.character.names}
+    findings = {"joints": names, "up": fit.up, "metres_per_unit": fit.scale}
+    return Retargeted(at_origin(clip), fit.error_degrees, findings)
+
+
+def fit_humanoid(
     bvh: Bvh,
     character: Character,
     joint_map: Mapping[str, str] | None = None,
     up: str | None = None,
-) -> Retargeted:
-    """Gives the humanoid a human skeleton's motion, on the floor and starting at the origin."""
+) -> Fit:
+    """Finds a human skeleton's joints, axes and size, and gives the humanoid its motion."""
     if character != humanoid():
-        raise ConfigError(f"motion capture can drive only the humanoid, not {character.name}.")
+        raise ConfigError(
+            f"a human skeleton can be matched only to the built-in humanoid, not {character.name}."
+        )
     if up is not None and up not in AXES:
         raise ConfigError(f"the up axis must be one of {', '.join(AXES)}, not {up!r}.")
     joints = map_joints(bvh, joint_map or {})
     warnings = list(bvh.warnings)
-    values = bvh.values
-    if starts_with_calibration(bvh, joints):
+    lead_in = lead_in_frames(bvh, joints)
+    if lead_in == 1:
         warnings.append("Frame 0 is a calibration pose; dropped it.")
-        values = values[1:]
-    motion = Capture.of(bvh, joints, values)
-    rest = Capture.of(bvh, joints, np.zeros_like(values[:1]))
+    elif lead_in:
+        warnings.append(
+            f"The first {lead_in} frames lead in from a calibration pose; dropped them."
+        )
+    bvh = dataclasses.replace(bvh, values=bvh.values[lead_in:])
+    # A twist bone above a knee or an elbow turns the hinge's axis, so that is its frame.
+    carriers = {f"above_{hinge}": bvh.joints[joints[hinge]].parent for _, hinge, _ in CHAINS}
+    posed = {**joints, **{name: max(joint, 0) for name, joint in carriers.items()}}
+    motion = Capture.of(bvh, posed, bvh.values)
+    rest = Capture.of(bvh, posed, bvh.rest_values())
     _check_lengths(motion)
+    warnings += implausible_limbs(bvh, joints)
 
     up = up or find_up_axis(motion, rest)
     leg = [character.offsets[character.index[name]] for name in ("left_knee", "left_ankle")]
     scale = float(sum(map(np.linalg.norm, leg)) / motion.leg_length())
-    motion = motion.transformed(quat.shortest_arc(AXES[up], quat.Y), scale)
+    motion = motion.transformed(_upright(up), scale)
     # A rest pose that doesn't stand (LAFAN1's is folded up) says nothing; the mean pose must do.
     world = _world_rotations(motion, rest if rest.stands() else motion, bvh.frame_time)
     rotations = _joint_rotations(character, world)
     times = np.arange(len(rotations)) * bvh.frame_time
     clip = Clip(times, motion.middle("hip"), rotations, len(times) == 1, tuple(warnings), character)
+    grounded = grounding.on_floor(clip, _foot_heights(bvh, joints, scale * AXES[up]))
+    return Fit(bvh, joints, up, scale, grounded, _limb_error(clip, motion))
 
-    names = {part: bvh.joints[joints[part]].name for part in character.names}
-    findings = {"joints": names, "up": up, "metres_per_unit": scale}
-    return Retargeted(
-        editing.at_origin(editing.on_floor(clip)), _limb_error(clip, motion), findings
+
+def _upright(up: str) -> np.ndarray:
+    return quat.shortest_arc(AXES[up], quat.Y)
+
+
+def _foot_heights(bvh: Bvh, joints: Mapping[str, int], up: np.ndarray) -> np.ndarray:
+    """How far off the floor the file's feet are. Ankles and toes each rest at their own height."""
+    ankles = {joints[f"{side}_ankle"] for side in SIDES}
+    feet = [joint for joint in range(len(bvh.joints)) if not ankles.isdisjoint(bvh.lineage(joint))]
+    feet = sorted(feet, key=lambda joint: len(bvh.lineage(joint)))[:_MOST_FOOT_JOINTS]
+    heights = np.concatenate(
+        [bvh.world(feet, bvh.values[part])[0] @ up for part in chunks(len(bvh.values))]
     )
+    resting = np.percentile(heights, 10, axis=0)
+    return (heights - np.minimum(resting, resting.min() + _HIGHEST_ANKLE)).min(axis=1)
 
 
 def _check_lengths(motion: Capture) -> None:
-    bones = [motion.spine(), motion.rightwards("hip"), *(motion.bone(*bone) for bone in _BONES)]
+    bones = [motion.spine(), motion.rightwards("hip"), *(motion.bone(*bone) for bone in BONES)]
     if min(np.linalg.norm(bone, axis=1).min() for bone in bones) < 1e-6:
         raise ConfigError(
             "a limb, the spine or the pelvis has no length. Check the offsets, or use --map."
@@ -131,7 +191,7 @@ def _world_rotations(motion: Capture, neutral: Capture, frame_time: float) -> di
     )
     world["chest"] = quat.multiply(lean, trunk("chest", right))
 
-    for upper, hinge, end in _CHAINS:
+    for upper, hinge, end in CHAINS:
         is_leg = hinge.endswith("knee")
         forward = quat.cross(neutral.spine(), neutral.rightwards("hip"))
         usual_axis = (
@@ -139,7 +199,7 @@ def _world_rotations(motion: Capture, neutral: Capture, frame_time: float) -> di
             if not is_leg
             else quat.normalize(neutral.rightwards("hip"))
         )
-        usual_axis = neutral.within(upper, usual_axis).mean(axis=0)
+        usual_axis = neutral.within(f"above_{hinge}", usual_axis).mean(axis=0)
         world[upper], world[hinge] = _limb(
             motion, (upper, hinge, end), usual_axis, -1 if is_leg else 1
         )
@@ -157,8 +217,9 @@ def _limb(
     normal = sign * quat.cross(upper, lower)
     bend = np.linalg.norm(normal, axis=1, keepdims=True)
     # A straight limb has no plane, so it takes the axis about which this joint bends elsewhere.
-    learned = (motion.within(chain[0], normal) * np.maximum(bend - _CLEAR_BEND, 0)).sum(axis=0)
-    axis = quat.rotate(motion.rotations[chain[0]], quat.normalize(learned + 0.01 * usual_axis))
+    carrier = f"above_{chain[1]}"
+    learned = (motion.within(carrier, normal) * np.maximum(bend - _CLEAR_BEND, 0)).sum(axis=0)
+    axis = quat.rotate(motion.rotations[carrier], quat.normalize(learned + 0.01 * usual_axis))
     overstretched = (quat.dot(normal, axis)[:, None] < 0) & (bend < 2 * _CLEAR_BEND)
     axis = np.where(overstretched, -normal, normal) + axis * np.maximum(_CLEAR_BEND - bend, 0)
     frame = _frame(-upper, axis)
@@ -192,8 +253,8 @@ def _limb_error(clip: Clip, motion: Capture) -> float:
     total = 0.0
     for part in chunks(len(clip)):
         joints = kinematics.joint_positions(clip.character, clip.links(part))
-        for start, end in _BONES:
+        for start, end in BONES:
             ours = quat.normalize(joints[:, index[end]] - joints[:, index[start]])
             theirs = quat.normalize(motion.positions[end][part] - motion.positions[start][part])
             total += np.arccos(np.clip(quat.dot(ours, theirs), -1, 1)).sum()
-    return float(np.degrees(total / len(clip) / len(_BONES)))
+    return float(np.degrees(total / len(clip) / len(BONES)))

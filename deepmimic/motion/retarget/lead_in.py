@@ -1,0 +1,57 @@
+"""Finding the calibration pose that many files start with, and the frames that ease out of it."""
+
+from __future__ import annotations
+
+from typing import Mapping
+
+import numpy as np
+
+from deepmimic.geometry import quaternion as quat
+from deepmimic.motion.bvh import Bvh
+from deepmimic.motion.retarget.capture import Capture
+from deepmimic.motion.retarget.joint_map import CHAINS
+
+_LONGEST_SECONDS = 0.6
+#: How much of the motion after that shows how fast its joints usually turn.
+_USUAL_SECONDS = 3.0
+_LEAST_CHANGE = np.radians(20)
+_LEAST_SPEED = np.radians(90)
+_STRAIGHT = np.cos(np.radians(20))
+_ARMS_OUT = np.cos(np.radians(25))
+
+
+def lead_in_frames(bvh: Bvh, joints: Mapping[str, int]) -> int:
+    """How many frames at the start are no part of the motion."""
+    frames = min(int((_LONGEST_SECONDS + _USUAL_SECONDS) / bvh.frame_time) + 12, 4000)
+    start = Capture.of(bvh, joints, bvh.values[:frames])
+    steps = {
+        name: quat.angle_between(turns[:-1], turns[1:]) for name, turns in start.rotations.items()
+    }
+    largest = np.max(list(steps.values()), axis=0)
+    if len(largest) < 2:
+        return 0
+    jumps_out = largest[0] > max(_LEAST_CHANGE, 4 * largest[1:11].max())
+    if jumps_out or not _is_calibration_pose(start):
+        return int(jumps_out)
+
+    early = min(int(_LONGEST_SECONDS / bvh.frame_time), len(largest) // 2)
+    fast = np.zeros(early + 1, bool)
+    for name, angles in steps.items():
+        twin = name.replace("left", "right") if "left" in name else name.replace("right", "left")
+        usual = max(angles[early:].max(), steps[twin][early:].max())
+        fast[:-1] |= angles[:early] > max(2 * usual, _LEAST_SPEED * bvh.frame_time)
+    first = int(fast.argmax())
+    end = first + int(fast[first:].argmin())
+    return end if largest[first:end].sum() > _LEAST_CHANGE else 0
+
+
+def _is_calibration_pose(motion: Capture) -> bool:
+    """Whether the first pose is a T or an A: straight limbs, and arms away from the sides."""
+    down = -motion.spine()[0]
+    for upper, hinge, end in CHAINS:
+        direction = quat.normalize(motion.bone(upper, hinge)[0])
+        if direction @ quat.normalize(motion.bone(hinge, end)[0]) < _STRAIGHT:
+            return False
+        if upper.endswith("shoulder") and direction @ down > _ARMS_OUT:
+            return False
+    return True
