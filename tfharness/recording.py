@@ -11,7 +11,7 @@ import numpy as np
 from tfharness import checkpoint
 from tfharness.errors import CheckpointError, ConfigError, check_number
 from tfharness.system import nest
-from tfharness.system.files import PathLike
+from tfharness.system.files import PathLike, check_output
 from tfharness.system.tables import format_table
 from tfharness.system.versions import installed_versions
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 FORWARD_TOLERANCE = 1e-5
 #: How far they may differ after some updates of the weights.
 UPDATE_TOLERANCE = 1e-4
+_MAX_ROWS = 200
+_ROWS_OF_CONTEXT = 10
 
 
 class Recording:
@@ -32,12 +34,17 @@ class Recording:
         versions: the versions of Python, TensorFlow and others where it was made, by name.
         tensors: the arrays by name, in the order in which they were added.
         tolerances: the largest absolute difference that each array may show.
+        labels: for some names, a note that a comparison shows beside the name but doesn't match
+            on, such as TensorFlow's name for the tensor.
+        truncated: whether the program went on after the recording had reached its limit.
     """
 
     def __init__(self) -> None:
         self.versions = installed_versions()
         self.tensors: dict[str, np.ndarray] = {}
         self.tolerances: dict[str, float] = {}
+        self.labels: dict[str, str] = {}
+        self.truncated = False
 
     def add(self, name: str, values: object, tolerance: float = FORWARD_TOLERANCE) -> None:
         """Keep a copy of an array, or of each array in a dict.
@@ -80,7 +87,15 @@ class Recording:
         self.add("", dict(zip(fetches, values)), tolerance)
 
     def save(self, path: PathLike) -> None:
-        """Write the recording to one file, for `load` and `tfharness diff`."""
+        """Write the recording to one file, for `load` and `tfharness diff`.
+
+        Args:
+            path: a new file, or an earlier recording.
+
+        Raises:
+            FileError: `path` can't be written, or is a file of another kind.
+        """
+        check_output(path, "a recording", Recording.load)
         checkpoint.write(path, {"recording": vars(self)})
 
     @classmethod
@@ -93,6 +108,8 @@ class Recording:
         with checkpoint.parsing(path):
             saved = content["recording"]
             recording.versions = dict(saved["versions"])
+            recording.labels = dict(saved.get("labels", {}))
+            recording.truncated = bool(saved.get("truncated"))
             for name, tensor in saved["tensors"].items():
                 recording.add(name, tensor, saved["tolerances"][name])
         return recording
@@ -114,16 +131,18 @@ class Recording:
         """
         if tolerance is not None:
             check_number("tolerance", tolerance, 0)
-        names = list({**self.tensors, **other.tensors})
-        own = {n: min(side.tolerances.get(n, math.inf) for side in (self, other)) for n in names}
-        return Comparison(
-            {
-                name: _largest_difference(self.tensors.get(name), other.tensors.get(name))
-                for name in names
-            },
-            own if tolerance is None else dict.fromkeys(names, tolerance),
-            (self.versions, other.versions),
-        )
+        labels = {**other.labels, **self.labels}
+        differences = {}
+        tolerances = {}
+        for name in {**self.tensors, **other.tensors}:
+            shown = f"{name} ({labels[name]})" if name in labels else name
+            differences[shown] = _largest_difference(
+                self.tensors.get(name), other.tensors.get(name)
+            )
+            recorded = min(side.tolerances.get(name, math.inf) for side in (self, other))
+            tolerances[shown] = recorded if tolerance is None else tolerance
+        versions = (self.versions, other.versions)
+        return Comparison(differences, tolerances, versions, self.truncated or other.truncated)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,11 +153,13 @@ class Comparison:
         differences: the largest absolute difference in each array, by name, in recorded order.
         tolerances: the difference that each may show.
         versions: those of the two recordings.
+        truncated: whether either recording ends at its limit, before its program did.
     """
 
     differences: dict[str, float]
     tolerances: dict[str, float]
     versions: tuple[dict[str, str], dict[str, str]]
+    truncated: bool = False
 
     @property
     def first_departure(self) -> str | None:
@@ -157,26 +178,29 @@ class Comparison:
         return {"ok": self.ok, "first_departure": self.first_departure, **vars(self)}
 
     def __str__(self) -> str:
-        rows = [
-            (
-                name,
-                f"{gap:.1e}",
-                f"{self.tolerances[name]:.0e}",
-                "DEPARTS" if gap > self.tolerances[name] else "",
-            )
-            for name, gap in self.differences.items()
-        ]
-        stacks = " against ".join(
-            f"TensorFlow {side.get('tensorflow', '?')}" for side in self.versions
-        )
-        verdict = (
-            f"all {len(rows)} tensors agree"
-            if self.ok
-            else f"the first to depart is {self.first_departure}"
-        )
-        return (
-            f"{format_table(('tensor', 'difference', 'tolerance', ''), rows)}\n{stacks}: {verdict}."
-        )
+        names = list(self.differences)
+        departure = self.first_departure
+        lines = []
+        if len(names) > _MAX_ROWS:
+            focus = departure or max(names, key=self.differences.__getitem__)
+            place = names.index(focus)
+            names = names[max(place - _ROWS_OF_CONTEXT, 0) : place + _ROWS_OF_CONTEXT + 1]
+            around = "the first departure" if departure else "the largest difference"
+            lines.append(f"Of {len(self.differences):,} tensors, these are around {around}.")
+        header = ("tensor", "difference", "tolerance", "")
+        lines.append(format_table(header, [self._row(name) for name in names]))
+        if self.truncated:
+            lines.append("A recording reached its limit, so later values weren't compared.")
+        stacks = [f"TensorFlow {side.get('tensorflow', '?')}" for side in self.versions]
+        verdict = f"all {len(self.differences)} tensors agree"
+        if departure is not None:
+            verdict = f"the first to depart is {departure}"
+        return "\n".join([*lines, f"{' against '.join(stacks)}: {verdict}."])
+
+    def _row(self, name: str) -> tuple[str, str, str, str]:
+        gap = self.differences[name]
+        tolerance = self.tolerances[name]
+        return name, f"{gap:.1e}", f"{tolerance:.0e}", "DEPARTS" if gap > tolerance else ""
 
 
 def _largest_difference(a: np.ndarray | None, b: np.ndarray | None) -> float:

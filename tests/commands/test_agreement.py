@@ -5,6 +5,7 @@ import pytest
 
 import tfharness as th
 from tests.support import FIXTURES
+from tfharness import checkpoint
 from tfharness.graph.compat import tf
 
 pytestmark = pytest.mark.smoke
@@ -27,6 +28,15 @@ def test_diff_finds_a_planted_difference_of_one_op(command, monkeypatch):
     result = command("tfharness", "diff", "good", "planted")
     assert (result.status, result.out.split()[-1]) == (1, "lstm/outputs.")
     assert command("tfharness", "diff", "good", "planted", "--tolerance", 1).status == 0
+
+
+def test_record_keeps_a_checkpoint(command, tmp_path):
+    checkpoint.write("latest.tfh", {"weights": {"w": np.ones(2)}})
+    before = (tmp_path / "latest.tfh").read_bytes()
+    command("tfharness", "record", "latest.tfh").refused("isn't a recording")
+    with pytest.raises(th.FileError, match="isn't a recording"):
+        th.Recording().save("latest.tfh")
+    assert (tmp_path / "latest.tfh").read_bytes() == before
 
 
 @pytest.mark.parametrize("other", [{"x": [np.nan]}, {"x": [[2.0]]}, {"y": [2.0]}])

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import tfharness as th
-from tests.support import assert_identical
+from tests.support import assert_identical, python
 from tfharness.graph.compat import IS_TF1, tf, v1
 
 pytestmark = pytest.mark.smoke
@@ -96,6 +96,31 @@ def test_200_cycles_leak_nothing():
     graphs = [cycle(index) for index in range(200)]
     assert (usage() - before <= [60, 2, 0]).all()
     assert not any(graph() for graph in graphs)
+
+
+FORKS = """
+import os, signal, sys, tfharness as th
+scope = th.GraphScope(threads=2)
+w = scope.variable("w", 2.0)
+scope.initialize()
+scope.run(w)
+for closes in (True, False):
+    if not os.fork():
+        signal.alarm(60)
+        try:
+            scope.run(w)
+        except th.ScopeError as error:
+            print("forked" in str(error), flush=True)
+        if closes:
+            scope.close()
+        sys.exit()
+    print(os.wait()[1], scope.run(w), flush=True)
+"""
+
+
+def test_a_forked_child_is_refused_and_exits():
+    result = python("-c", FORKS)
+    assert result.out == "True\n0 2.0\n" * 2, result.err
 
 
 def foreign_weights(seed):

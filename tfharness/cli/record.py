@@ -6,10 +6,14 @@ import argparse
 
 from tfharness.cli.command import Commands, Result, add_command
 from tfharness.cli.startup import load_tensorflow
+from tfharness.system.files import check_output
 
 
 def record(args: argparse.Namespace) -> Result:
     """Run a fixed workload and store its tensors, for `diff`."""
+    from tfharness.recording import Recording
+
+    check_output(args.file, "a recording", Recording.load)
     load_tensorflow()
     from tfharness.diagnostics.workload import record_workload
 

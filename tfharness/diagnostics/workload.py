@@ -63,8 +63,7 @@ def record_workload() -> Recording:
 
 def _weights_after(agent: PPO | TD3, steps: int) -> dict[str, np.ndarray]:
     with agent:
-        weights = agent.learn(steps, progress=False).get_weights()
-    return {key: value for key, value in weights.items() if "_adam/" not in key}
+        return agent.learn(steps, progress=False).get_network_weights()
 
 
 def _record_layers(recording: Recording) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfharness.errors import FeedError, ScopeError
 from tfharness.graph.compat import (
+    VARIABLE_OPS,
     Element,
     Graph,
     Operation,
@@ -19,7 +20,6 @@ from tfharness.graph.compat import (
     tf,
 )
 
-VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
 _FOREIGN_CURE = "Make it inside this scope's `with scope.build():`, or pass its value as a feed."
 
 

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
+import importlib
 import re
 import sys
-import threading
 from types import ModuleType
 from typing import Any, Callable, ContextManager, Iterable, Sequence, Union
 
 import numpy as np
 import tensorflow as tf
 from packaging.version import Version
+from tensorflow.core.framework.variable_pb2 import VariableDef
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.python.client import session as client
+from tensorflow.python.eager import context
+from tensorflow.python.framework import op_def_registry, ops, random_seed
+from tensorflow.python.util import deprecation, lazy_loader
 
 from tfharness.errors import ScopeError
 
-__all__ = ["Tensor", "Variable", "tf", "v1"]
+__all__ = ["SavedModel", "Tensor", "Variable", "VariableDef", "random_seed", "tf", "v1"]
 
 v1 = tf.compat.v1
 _VERSION = Version(tf.__version__).release
 IS_TF1 = _VERSION < (2,)
+#: What stands for `v1.layers` and `rnn_cell` where Keras 3 may be installed; None before that.
+KerasLazyLoader = getattr(lazy_loader, "KerasLazyLoader", None)
 
 # TensorFlow ships no type information, so these aliases only tell a reader what is meant.
 Tensor = Any
@@ -27,6 +36,9 @@ Variable = Any
 Operation = Any
 Graph = Any
 Session = Any
+DType = Any
+#: A protocol buffer, such as a `GraphDef`.
+Message = Any
 #: A tensor, a variable or an op.
 Element = Any
 #: The size of each axis, with None where it isn't known.
@@ -34,6 +46,8 @@ Shape = Sequence[Union[int, None]]
 #: Takes one array for each fed tensor, and returns one for each fetched tensor.
 Runner = Callable[..., Sequence[np.ndarray]]
 
+#: The types of op that hold a variable.
+VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
 _KERAS_PACKAGES = (
     "tf_keras.src",
     "keras.src",
@@ -41,8 +55,6 @@ _KERAS_PACKAGES = (
     "tensorflow.python.keras",
     "tensorflow_core.python.keras",
 )
-_PRIVATE_POOL = "TF_OVERRIDE_GLOBAL_THREADPOOL"
-_session_lock = threading.Lock()
 
 
 def load_keras() -> ModuleType:
@@ -79,8 +91,6 @@ def freeze(graph: Graph) -> None:
 
 def without_deprecation_notices() -> ContextManager[None]:
     """Silence TensorFlow's notices about our own calls, which users can do nothing about."""
-    from tensorflow.python.util import deprecation
-
     return deprecation.silence()
 
 
@@ -90,27 +100,42 @@ def where(*arguments: Tensor) -> Tensor:
         return v1.where(*arguments)
 
 
-def open_session(graph: Graph, threads: int) -> Session:
-    """Open a session that runs each op in the caller's thread, helped by `threads` threads."""
-    config = v1.ConfigProto(
-        intra_op_parallelism_threads=threads,
-        inter_op_parallelism_threads=-1,  # run in the caller's thread, with no hand-over
-        allow_soft_placement=True,
-    )
-    config.gpu_options.allow_growth = True
-    # Fusing ops for oneDNN costs a small network three times what it saves.
-    rewrites = config.graph_options.rewrite_options
-    rewrites.remapping = rewrites.OFF
-    # The first session of a process sizes a thread pool that all later ones share, unless this
-    # variable is set at that moment. With it, each gets the threads that it asks for.
-    with _session_lock:
-        borrowed = _PRIVATE_POOL not in os.environ
-        os.environ.setdefault(_PRIVATE_POOL, "1")
-        try:
-            return v1.Session(graph=graph, config=config)
-        finally:
-            if borrowed:
-                del os.environ[_PRIVATE_POOL]
+def eager_context() -> Any:
+    """The object behind `tf.config` and eager mode."""
+    return context.context()
+
+
+def has_run_anything() -> bool:
+    """Whether this process has run an eager op or opened a session."""
+    sessions = client._python_session_create_counter.get_cell().value()
+    return sessions > 0 or eager_context()._context_handle is not None
+
+
+def is_reference(variable: Variable) -> bool:
+    """Whether `variable` is of TF 1's older kind, which has no handle."""
+    return not hasattr(variable, "handle")
+
+
+def variable_from(**fields: object) -> Variable:
+    """Make a variable from existing ops of the default graph, named as in a `VariableDef`."""
+    return ops.get_from_proto_function(v1.GraphKeys.GLOBAL_VARIABLES)(VariableDef(**fields))
+
+
+def op_definition(op_type: str) -> Message | None:
+    """The `OpDef` of a type of op, or None if this TensorFlow has no such op."""
+    if hasattr(op_def_registry, "get"):
+        return op_def_registry.get(op_type)
+    return op_def_registry.get_registered_ops().get(op_type)
+
+
+def ops_of_family(family: str) -> list[str]:
+    """The types of op in one of TensorFlow's generated modules, such as "math"."""
+    name = "gen_stateless_random_ops_v2" if family == "stateless_random_v2" else f"gen_{family}_ops"
+    for package in ("ops", "training"):
+        with contextlib.suppress(ImportError):
+            module = importlib.import_module(f"tensorflow.python.{package}.{name}")
+            return [op_type for op_type in dir(module) if op_definition(op_type) is not None]
+    return []
 
 
 def make_callable(
@@ -122,8 +147,6 @@ def make_callable(
     """Prepare the fastest way to run a subgraph. It checks nothing and needs exact dtypes."""
     if not hasattr(session, "_make_callable_from_options"):
         return lambda *values: session.run([fetches, targets], dict(zip(names(feeds), values)))[0]
-    from tensorflow.core.protobuf.config_pb2 import CallableOptions
-
     options = CallableOptions(feed=names(feeds), fetch=names(fetches), target=names(targets))
     return session._make_callable_from_options(options)
 
@@ -144,8 +167,12 @@ def is_eager(value: object) -> bool:
 
 
 def portable_name(variable: Variable) -> str:
-    """A variable's name without the level that TF 2's recurrent Keras layers add for the cell."""
-    name = variable.name.rsplit(":", 1)[0]
+    """A name for `variable` that is the same on every TensorFlow."""
+    return without_cell_level(variable.name.rsplit(":", 1)[0])
+
+
+def without_cell_level(name: str) -> str:
+    """Remove the level that TF 2's recurrent Keras layers add to a name for their cell."""
     return re.sub(r"/(lstm|gru|simple_rnn)_cell(_\d+)?(?=/)", "", name)
 
 

@@ -11,6 +11,7 @@ from tfharness.graph.compat import (
     Operation,
     Tensor,
     Variable,
+    is_reference,
     portable_name,
     tf,
     v1,
@@ -120,9 +121,7 @@ class Adam(Module):
             # No variable may change while another's gradient still has to read it.
             with tf.control_dependencies([tf.group(gradients)]):
                 steps = [
-                    tf.raw_ops.ResourceApplyAdam(
-                        var=variable.handle, m=m.handle, v=v.handle, grad=gradient, **settings
-                    )
+                    _step(variable, m, v, grad=gradient, **settings)
                     for variable, (m, v), gradient in zip(self.trained, self._moments, gradients)
                 ]
             with tf.control_dependencies(steps):
@@ -130,4 +129,22 @@ class Adam(Module):
 
     def _slot(self, variable: Variable, moment: str) -> Variable:
         zeros = np.zeros(variable.shape.as_list())
-        return self._variable(f"{portable_name(variable)}/{moment}", zeros, trainable=False)
+        name = f"{self.name}/{portable_name(variable)}/{moment}"
+        # TensorFlow's op needs the slots to be of the same kind as the variable.
+        slot = self.scope.variable(name, zeros, trainable=False, reference=is_reference(variable))
+        self.variables.append(slot)
+        return slot
+
+
+def move_towards(target: Variable, source: Variable, share: float) -> Operation:
+    """Make the op that moves `target` by `share` of the way to `source`."""
+    gap = target.read_value() - source.read_value()
+    if is_reference(target):
+        return tf.raw_ops.ApplyGradientDescent(var=target, alpha=share, delta=gap).op
+    return tf.raw_ops.ResourceApplyGradientDescent(var=target.handle, alpha=share, delta=gap)
+
+
+def _step(variable: Variable, m: Variable, v: Variable, **inputs: Tensor | float) -> Operation:
+    if is_reference(variable):
+        return tf.raw_ops.ApplyAdam(var=variable, m=m, v=v, **inputs).op
+    return tf.raw_ops.ResourceApplyAdam(var=variable.handle, m=m.handle, v=v.handle, **inputs)

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
+import os
+import weakref
 from typing import Sequence
 
 from tfharness.errors import ScopeError
-from tfharness.graph import checks, compat
+from tfharness.graph import checks, compat, patches, sessions
 from tfharness.graph.compat import Element, Graph, Operation, Runner, Session, Tensor, tf
+
+_started: weakref.WeakSet[Runtime] = weakref.WeakSet()
 
 
 class Runtime:
@@ -24,15 +30,21 @@ class Runtime:
         self.session: Session = None
         self.ready = False
         self.bounds: dict[str, tuple[float, float]] = {}
+        self._patches = contextlib.ExitStack()
+        self._callables: weakref.WeakSet[Runner] = weakref.WeakSet()
+        self._inherited = False
 
     def start(self, threads: int) -> None:
         """Freeze the graph and open its session."""
         compat.freeze(self.graph)
-        self.session = compat.open_session(self.graph, threads)
+        self.session = sessions.open_session(self.graph, threads)
+        self._patches = patches.running()
+        _started.add(self)
 
     def close(self) -> None:
         """Free the session and the graph. Closing again does nothing."""
         self.ready = False
+        self._patches.close()
         if self.session is not None:
             self.session.close()
         if self.graph is not None:
@@ -44,7 +56,21 @@ class Runtime:
         self, feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation]
     ) -> Runner:
         """Prepare to run a subgraph in the session."""
-        return compat.make_callable(self.session, feeds, fetches, targets)
+        run = compat.make_callable(self.session, feeds, fetches, targets)
+        self._callables.add(run)
+        return run
+
+    def abandon(self) -> None:
+        """Give up the session in a forked child, without closing it.
+
+        The child has none of TensorFlow's threads, so freeing the session would wait for them for
+        ever. One more reference keeps Python from doing that, even at exit.
+        """
+        if self.session is not None:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object([self.session, *self._callables]))
+            self.session = None
+            self.ready = False
+            self._inherited = True
 
     def require_computable(self, outputs: Sequence[Element], fed: Sequence[Tensor]) -> None:
         """Raise unless the tensors in `fed` are enough to compute `outputs`."""
@@ -52,6 +78,11 @@ class Runtime:
 
     def require_open(self, action: str) -> None:
         """Raise a `ScopeError` that names `action`, if closed."""
+        if self._inherited:
+            raise ScopeError(
+                f"Can't {action}: the scope was initialized before this process was forked, and "
+                'TensorFlow doesn\'t survive a fork. Start processes with "spawn".'
+            )
         if self.graph is None:
             raise ScopeError(
                 f"Can't {action}: the scope is closed. Do this before close(), or inside the "
@@ -75,3 +106,12 @@ class Runtime:
                 f"Can't {action} before the scope is initialized. Call scope.initialize() "
                 "once, after the last build() block."
             )
+
+
+def _abandon_all() -> None:
+    for runtime in list(_started):
+        runtime.abandon()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)

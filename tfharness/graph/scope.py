@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Iterable, Iterator, Mapping, NamedTuple, Tuple
 import numpy as np
 
 from tfharness.errors import ConfigError, FeedError, ScopeError, check_integer
-from tfharness.graph import checks, compat
+from tfharness.graph import checks, compat, patches, saver
 from tfharness.graph.compat import Graph, Operation, Session, Shape, Tensor, Variable, tf, v1
 from tfharness.graph.function import Fetches, Function, Results
 from tfharness.graph.initializers import seeded_feeds
 from tfharness.graph.runtime import Runtime
 from tfharness.system import seeding
+from tfharness.system.files import PathLike
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -39,7 +40,7 @@ class GraphScope:
     closes the scope at its end.
 
     Args:
-        seed: decides every initial weight, the same on each TensorFlow.
+        seed: decides every initial weight and random op, the same on each TensorFlow.
         threads: how many threads work inside one op. More than one changes results in their last
             bits.
 
@@ -54,6 +55,7 @@ class GraphScope:
         self.seed = check_integer("seed", seed)
         self._threads = check_integer("threads", threads, 1)
         self._runtime = Runtime()
+        self.graph.seed = seeding.derive_seed(self.seed, "graph", "random ops")
         self._lock = threading.RLock()
         self._setters: dict[str, _Setter] = {}
         self._weights: dict[str, Variable] = {}
@@ -107,7 +109,7 @@ class GraphScope:
         """
         with self._lock:
             self._runtime.require_unfrozen("build")
-            with checks.explaining_foreign_tensors(), self.graph.as_default():
+            with checks.explaining_foreign_tensors(), patches.building(self.graph):
                 yield self
 
     def placeholder(
@@ -140,7 +142,13 @@ class GraphScope:
         return tensor
 
     def variable(
-        self, name: str, value: ArrayLike, dtype: DTypeLike | None = None, *, trainable: bool = True
+        self,
+        name: str,
+        value: ArrayLike,
+        dtype: DTypeLike | None = None,
+        *,
+        trainable: bool = True,
+        reference: bool = False,
     ) -> Variable:
         """Add a variable.
 
@@ -149,6 +157,7 @@ class GraphScope:
             value: its first value, which also gives its shape.
             dtype: by default that of `value`, except that floats become float32.
             trainable: whether optimizers may change it. Only floats are ever trainable.
+            reference: make one of TF 1's reference variables, and not a resource variable.
 
         Returns:
             The variable.
@@ -165,7 +174,9 @@ class GraphScope:
             if name in self.variables:
                 raise ScopeError(f"This scope has a variable {name!r} already. Use another name.")
             # A closing slash makes TensorFlow take the name as it is, and not number it.
-            return v1.Variable(array, trainable and is_float, name=f"{name}/", use_resource=True)
+            return v1.Variable(
+                array, trainable and is_float, name=f"{name}/", use_resource=not reference
+            )
 
     def stream(self, name: str) -> np.random.RandomState:
         """Make a random stream that depends on the scope's seed and on `name` alone."""
@@ -280,6 +291,30 @@ class GraphScope:
             # A variable may adopt the buffer that it is fed, so it gets its own copy.
             feed.append((setter.placeholder, setter.convert(value).copy()))
         self.run(assignments, feed)
+
+    def restore(self, path: PathLike, *, partial: bool = False) -> saver.RestoreReport:
+        """Set the variables from a `Saver` checkpoint, by name. After an error, none has changed.
+
+        Saved variables that the scope lacks get a warning, unless they are an optimizer's.
+
+        Args:
+            path: the checkpoint's prefix, one of its files or its folder; or a TF 1 SavedModel.
+            partial: restore the variables that fit, and say nothing of the rest.
+
+        Returns:
+            The names that were `restored`, and those `missing`, `extra` or `mismatched` in shape.
+
+        Raises:
+            CheckpointError: the files can't be read or, without `partial`, a variable is missing
+                from them or has another shape. The message lists each difference.
+            ScopeError: the scope isn't `ready`.
+        """
+        self.require_ready("restore a checkpoint")
+        values, report = saver.match(self._weights, saver.read_variables(path))
+        if not partial:
+            saver.require_match(report, path)
+        self.set_weights(values)
+        return report
 
     def close(self) -> None:
         """Free the session and the graph. Closing again does nothing."""
