@@ -28,6 +28,7 @@ from .graph.optimizers import Adam as Adam
 from .graph.recurrent import LSTMCell as LSTMCell
 from .graph.recurrent import seq_lens_placeholder as seq_lens_placeholder
 from .graph.recurrent import unroll as unroll
+from .graph.saved.loading import load_graph as load_graph
 from .graph.scope import GraphScope as GraphScope
 from .policies.export import export_policy as export_policy
 from .policies.loading import load_policy as load_policy

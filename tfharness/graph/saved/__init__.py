@@ -1,0 +1,1 @@
+"""Opening graphs that TensorFlow saved, without running their Python or file ops."""
