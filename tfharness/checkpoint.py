@@ -163,7 +163,10 @@ def _read(file: io.BufferedReader, path: PathLike, replay: bool) -> Content:
 def _header_size(prefix: bytes, file_size: int, path: PathLike) -> int:
     """Check the start of a file, and return the length of the header that follows it."""
     if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
-        raise CheckpointError(f"{path} isn't a tfharness checkpoint.")
+        raise CheckpointError(
+            f"{path} isn't a tfharness checkpoint. If another library wrote it, use "
+            "`tfharness import` first."
+        )
     _, version, header_size = _PREFIX.unpack(prefix.ljust(_PREFIX.size, b"\0"))
     if version > FORMAT_VERSION:
         raise CheckpointError(

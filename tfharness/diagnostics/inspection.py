@@ -65,10 +65,15 @@ def inspect_checkpoint(
 
 def _facts(content: Content) -> dict[str, object]:
     agent = content.get("agent", {})
-    facts = {"algorithm": agent.get("algorithm", "none: a policy alone")}
-    for name in ("env", "seed", "written_by"):
-        if agent.get(name) is not None:
-            facts[name] = agent[name]
+    facts = {"algorithm": "none: a policy alone"}
+    imported = content["policy"]["metadata"].get("imported")
+    if imported:
+        facts["imported_from"] = imported["library"]
+    # An agent that trains on from an imported policy has an algorithm and environment of its own.
+    origin = agent or imported or {}
+    for name in ("algorithm", "env", "env_kwargs", "seed", "written_by"):
+        if origin.get(name) not in (None, {}):
+            facts[name] = _plain(origin[name])
     observations, actions = _spaces(content)
     spaces = {"observation_space": repr(observations), "action_space": repr(actions)}
     return {**facts, **agent.get("counters", {}), **spaces}
