@@ -75,9 +75,14 @@ def _truncate(path: Path, kept_steps: int) -> int:
 def _read(path: Path) -> tuple[list[Any], bool]:
     """Return a file's events up to any damage, and whether there was none."""
     events = []
+    logger = tf.get_logger()
+    was_disabled = logger.disabled
     try:
+        logger.disabled = True  # it would call the reader deprecated, and its successor needs TF 2
         for event in v1.train.summary_iterator(str(path)):
             events.append(event)
     except tf.errors.DataLossError:
         return events, False
+    finally:
+        logger.disabled = was_disabled
     return events, True

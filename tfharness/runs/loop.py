@@ -7,15 +7,16 @@ import dataclasses
 import math
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence, Tuple
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, Sequence, Tuple
 
 import numpy as np
 
+from tfharness.checkpoint import BEST, LATEST
 from tfharness.errors import ConfigError, NonFiniteError, check_integer, check_positive
 from tfharness.runs.folder import RunFolder
 from tfharness.runs.metrics import Row
 from tfharness.runs.progress import Progress
-from tfharness.system.files import PathLike
+from tfharness.system.files import PathLike, is_same_file
 from tfharness.system.output import say
 from tfharness.system.signals import STOP_SIGNALS, Deferral, Interrupted
 
@@ -40,9 +41,19 @@ class Run:
         folder: The run folder. It is made if it doesn't exist.
         resume: Go on with the run in it.
         overwrite: Replace the run in it, once the new one has finished an iteration.
+        inputs: What the run starts from, which `overwrite` mustn't replace.
     """
 
-    def __init__(self, folder: PathLike, *, resume: bool = False, overwrite: bool = False) -> None:
+    def __init__(
+        self,
+        folder: PathLike,
+        *,
+        resume: bool = False,
+        overwrite: bool = False,
+        inputs: Iterable[object] = (),
+    ) -> None:
+        if overwrite:
+            _check_replaces_no_input(Path(folder), inputs)
         self._name = folder
         self._resume = resume
         self._overwrite = overwrite
@@ -262,6 +273,14 @@ class _Loop:
 
     def _has_all_steps(self) -> bool:
         return self._limits.steps is not None and self._agent.steps >= self._limits.steps
+
+
+def _check_replaces_no_input(folder: Path, inputs: Iterable[object]) -> None:
+    for source in inputs:
+        if any(is_same_file(path, source) for path in (folder, folder / LATEST, folder / BEST)):
+            raise ConfigError(
+                f"--overwrite would replace {source}, which the run starts from. Use another --out."
+            )
 
 
 def check_limits(steps: int | None, minutes: float | None, evaluate_every: int | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Sequence
 
@@ -15,6 +16,9 @@ from tfharness.system.files import PathLike, atomic_path, check_output
 _USUAL_CURVES = ("score", "episode_return", "episode_length", "mean_reward")
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _MAX_MARKED_POINTS = 40
+_MAX_COLUMNS = 4
+#: Of the environment's own numbers, this many are drawn unless they are asked for by name.
+_MAX_INFO_CURVES = 12
 
 
 def plot(runs: Sequence[PathLike], out: PathLike, names: Sequence[str] | None = None) -> list[str]:
@@ -24,8 +28,12 @@ def plot(runs: Sequence[PathLike], out: PathLike, names: Sequence[str] | None = 
     check_output(out, "a picture", inputs=runs)
     logs = {str(run): read_metrics(run) for run in runs}
     names = _choose(names, {name for rows in logs.values() for row in rows for name in row})
-    figure = Figure(figsize=(4.5 * len(names), 3.4), constrained_layout=True)
-    for panel, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names):
+    columns = min(len(names), _MAX_COLUMNS)
+    panel_rows = math.ceil(len(names) / columns)
+    figure = Figure(figsize=(4.5 * columns, 3.4 * panel_rows), constrained_layout=True)
+    grid = figure.add_gridspec(panel_rows, columns)
+    for index, name in enumerate(names):
+        panel = figure.add_subplot(grid[index])
         lines = []
         for rows in logs.values():
             drawn = [row for row in rows if isinstance(row.get(name), (int, float))]
@@ -45,7 +53,10 @@ def plot(runs: Sequence[PathLike], out: PathLike, names: Sequence[str] | None = 
 
 
 def _choose(asked: Sequence[str] | None, known: set[str]) -> list[str]:
-    names = list(asked or (name for name in _USUAL_CURVES if name in known))
+    usual = [name for name in _USUAL_CURVES if name in known]
+    info = [name for name in known if name.startswith(("info/", "eval_info/"))]
+    info.sort(key=lambda name: (name.partition("/")[2], name.startswith("eval_")))
+    names = list(asked or (*usual, *info[:_MAX_INFO_CURVES]))
     if not names or not known.issuperset(names):
         missing = ", ".join(sorted(set(names) - known)) or "learning curve"
         raise ConfigError(

@@ -48,15 +48,19 @@ def check_output(
         _check_replaceable(path)
         if not os.path.exists(path):
             return
-        for source in inputs:
-            if not isinstance(source, (str, os.PathLike)) or not os.path.exists(source):
-                continue
-            if os.path.samefile(path, source):
-                raise FileError(f"Won't write over {path}: it is an input. Give another name.")
+        if any(is_same_file(path, source) for source in inputs):
+            raise FileError(f"Won't write over {path}: it is an input. Give another name.")
         if os.path.getsize(path) and not _passes(recognise or _is_no_checkpoint, Path(path)):
             raise FileError(
                 f"Won't write over {path}: it isn't {kind}. Remove it, or give another name."
             )
+
+
+def is_same_file(path: PathLike, other: object) -> bool:
+    """Tell whether `other` is a path too, and leads to the same existing file or folder."""
+    with contextlib.suppress(OSError):
+        return isinstance(other, (str, os.PathLike)) and os.path.samefile(path, other)
+    return False
 
 
 def starts_with(path: PathLike, prefix: bytes) -> bool:
