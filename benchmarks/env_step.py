@@ -50,7 +50,7 @@ class Walk:
     def floor(self) -> Callable[[], None]:
         """8 PD calls and 8 physics steps to a control step, with their arguments ready."""
         commands = [
-            (simulator.client, simulator.motor_command(target))
+            (simulator.client, simulator.motors.command(target))
             for targets in self.targets
             for simulator, target in zip(self.envs["native"].task.simulators, targets)
         ]

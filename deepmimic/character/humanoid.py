@@ -75,6 +75,7 @@ def humanoid() -> Character:
         limits=np.array([_limits(joint) for joint in joints]),
         masses=np.array([_numbers(link, "inertial/mass", "value")[0] for link in links]),
         centres=centres,
+        inertias=np.zeros((len(names), 3)),
         shapes=tuple(_shape(link, index, centres[index]) for index, link in enumerate(links)),
         stiffness=np.array([joint.stiffness for joint in settings]),
         lags=np.full(len(names), _LAG),
@@ -85,6 +86,11 @@ def humanoid() -> Character:
         balance_links=np.r_[indices("chest"), feet],
         may_touch_floor=feet,
         size=1.0,
+        clip_motors=np.flatnonzero([joint.stiffness for joint in settings]),
+        clip_root_frame=quat.IDENTITY,
+        clip_signs=np.ones(len(names)),
+        clip_zeros=np.zeros(len(names)),
+        clip_up="y",
     )
 
 

@@ -27,7 +27,7 @@ class Character:
     Every character has one convention, whatever its file had: y is up, the root faces +x with +z
     on its right, and a hinge turns about its link's z axis. Link 0 is the root, and parents come
     before their children. Units are metres, kilograms, seconds and radians. Two characters are
-    equal if all their values are.
+    equal if all but their names is.
 
     Attributes:
         name: What messages call it.
@@ -40,6 +40,8 @@ class Character:
         limits: `[links, 2]`, a hinge's lowest and highest angle; infinite where there is none.
         masses: `[links]`.
         centres: `[links, 3]`, each link's centre of mass, from its joint.
+        inertias: `[links, 3]`, about the link's axes through that centre. The built-in humanoid's
+            are 0, since Bullet works them out from its shapes.
         shapes: The solids that it collides by. A link may have any number.
         stiffness: `[links]`, each motor's kp in N m per radian; 0 where there is no motor.
         lags: `[links]`, each motor's kd / kp: the time by which its joint trails a moving target.
@@ -50,6 +52,11 @@ class Character:
         balance_links: The links whose tilt a policy sees: the trunk's top and the feet.
         may_touch_floor: The links whose touching the floor is never a fall.
         size: Its size against the humanoid's. Lengths in the reward are divided by it.
+        clip_motors: The links that have motors, in the order in which a clip's file lists them.
+        clip_root_frame: `[4]`, the root's frame in the one that its files give it.
+        clip_signs: `[links]`. In a DeepMimic clip, a hinge's angle is `sign * number + zero`.
+        clip_zeros: `[links]`.
+        clip_up: The axis that is up in its clips' files, "y" or "z". None if each clip must show.
         link_count: How many links it has.
         index: Each link's index, by name.
         balls: The links on ball joints.
@@ -61,6 +68,7 @@ class Character:
         moving: `driven`, and the root's three axes.
         action_size: How many axes are driven.
         levels: The links below the root, grouped by depth, so that each group is posed at once.
+        tables: What the kinematics look up.
     """
 
     name: str
@@ -73,6 +81,7 @@ class Character:
     limits: np.ndarray
     masses: np.ndarray
     centres: np.ndarray
+    inertias: np.ndarray
     shapes: tuple[Shape, ...]
     stiffness: np.ndarray
     lags: np.ndarray
@@ -83,6 +92,11 @@ class Character:
     balance_links: np.ndarray
     may_touch_floor: np.ndarray
     size: float
+    clip_motors: np.ndarray
+    clip_root_frame: np.ndarray
+    clip_signs: np.ndarray
+    clip_zeros: np.ndarray
+    clip_up: str | None
 
     link_count: int = _derived()
     index: Mapping[str, int] = _derived()
@@ -108,7 +122,7 @@ class Character:
         driven[hinges, 2] = True
         moving = driven.copy()
         moving[0] = True
-        content = json.dumps(self.get_state(), default=np.ndarray.tolist)
+        content = json.dumps({**self.get_state(), "name": ""}, default=np.ndarray.tolist)
         vars(self).update(
             link_count=len(types),
             index={name: link for link, name in enumerate(self.names)},

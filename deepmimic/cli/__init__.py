@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Sequence
 
-from deepmimic.cli import evaluate, list_, motion, run, train
+from deepmimic.cli import character, evaluate, list_, motion, run, train
 from tfharness import __version__
 from tfharness.toolkit import Parser, execute
 
@@ -19,7 +19,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (list_, run, evaluate, train, motion):
+    for command in (list_, run, evaluate, train, motion, character):
         command.add_to(commands)
     return parser
 

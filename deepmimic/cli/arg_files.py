@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+from pathlib import Path
 from typing import Any, Sequence
 
+from deepmimic.character.humanoid import humanoid
+from deepmimic.character.model import Character
 from deepmimic.legacy.agent_file import read_agent_file
 from deepmimic.legacy.arg_file import KNOWN_KEYS, ArgFile, parse_words
+from deepmimic.motion.formats import read_motion
 from deepmimic.policies import skill_in_name
 from deepmimic.skills.catalogue import Skill, load_skill, policy_path
 from deepmimic.training import recipe
@@ -31,12 +35,15 @@ def translate(words: Sequence[str], parser: argparse.ArgumentParser) -> argparse
         if key not in (*KNOWN_KEYS, "arg_file")
         for word in (f"--{key}", *values)
     ]
+    character = arg_file.character()
+    falls = arg_file.fall_contact_bodies(character)
     motion = arg_file.require("motion_file")
     if (arg_file.text("scene") or "").lower() == "kin_char":
-        return parser.parse_args(["motion", "preview", str(motion), *flags])
+        args = parser.parse_args(["motion", "preview", str(motion), *flags])
+        args.character = character
+        return args
 
-    skill = load_skill(motion)
-    falls = arg_file.fall_contact_bodies()
+    skill = _skill(motion, character)
     if falls is not None:
         skill = dataclasses.replace(skill, fall_contact_bodies=falls)
     command = command or ["train" if arg_file.flag("train_agents", True) else "run"]
@@ -45,13 +52,22 @@ def translate(words: Sequence[str], parser: argparse.ArgumentParser) -> argparse
             ["train", f"--out={arg_file.text('output_path') or 'output'}", *flags]
         )
         args.init_from = args.init_from or _model(arg_file, skill)
-        args.settings = _training_settings(arg_file)
+        # The original's agent files are tuned for runs of days. pybullet's humanoid keeps them.
+        use_agent = character == humanoid() or "agent_files" in given
+        args.settings = _training_settings(arg_file, use_agent)
     else:
         args = parser.parse_args([*command, *flags])
         args.policy = args.policy or _model(arg_file, skill)
+        args.inputs = [arg_file.path, motion, args.policy]  # which no output may replace
     arg_file.report_ignored()
     args.skill = skill
     return args
+
+
+def _skill(motion: Path, character: Character) -> Skill:
+    if character == humanoid():
+        return load_skill(motion)
+    return dataclasses.replace(load_skill(read_motion(motion, character)), name=motion.stem)
 
 
 def _in_order(words: Sequence[str]) -> list[tuple[str, list[str]]]:
@@ -83,9 +99,14 @@ def _model(arg_file: ArgFile, skill: Skill) -> str | None:
     return str(policy_path(skill.name))
 
 
-def _training_settings(arg_file: ArgFile) -> dict[str, Any]:
+def _training_settings(arg_file: ArgFile, use_agent: bool) -> dict[str, Any]:
     settings = {}
-    if arg_file.text("agent_files"):
+    if arg_file.text("agent_files") and not use_agent:
+        warn(
+            f"{arg_file.path.name}: training with our own settings, which learn far sooner than "
+            f"its agent file. To use that, add --agent_files {arg_file.text('agent_files')}."
+        )
+    elif arg_file.text("agent_files"):
         settings = read_agent_file(arg_file.require("agent_files"), recipe.PPO.num_envs)
         settings["rehearsal_steps"] = 0  # the file asks for PPO, on a network too large to rehearse
     limit = arg_file.number("time_end_lim_max")

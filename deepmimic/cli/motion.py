@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable
 
+from deepmimic.cli.character import ClipOptions, add_character_flags, clip_options
 from deepmimic.cli.viewing import add_view_flags
 from deepmimic.viewing.view import MAX_SECONDS, View
 from tfharness.errors import ConfigError, check_positive
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from deepmimic.motion.retarget.to_humanoid import Retargeted
 
 _PREVIEW_SECONDS = 30.0
-_OUTPUT_HELP = "a clip (.txt or .json), a .bvh file or a .glb file"
+_OUTPUT_HELP = "a clip (.txt, .json or .csv), a .bvh file or a .glb file"
 
 
 def add_to(commands: Commands) -> None:
@@ -31,12 +32,15 @@ def add_to(commands: Commands) -> None:
     def with_file(handler: Callable[[argparse.Namespace], Result]) -> argparse.ArgumentParser:
         parser = add_command(subcommands, handler.__name__, handler)
         parser.add_argument("file", metavar="FILE", help="a clip, a BVH file or a skill")
+        add_character_flags(parser)
         return parser
 
     with_file(info)
     _add_convert_flags(with_file(convert))
 
-    add = add_command(subcommands, "join", join).add_argument
+    joining = add_command(subcommands, "join", join)
+    add_character_flags(joining)
+    add = joining.add_argument
     add("parts", nargs="+", metavar="FILE[:N]", help="a motion, and how many times to play it")
     add("--out", required=True, metavar="F", help=_OUTPUT_HELP)
 
@@ -84,7 +88,7 @@ def _add_convert_flags(parser: argparse.ArgumentParser) -> None:
 
 def info(args: argparse.Namespace) -> Result:
     """Show a motion's length and loop mode, and what looks wrong in it."""
-    return _describe(_read(args.file, args))
+    return _describe(_read(args.file, clip_options(args)))
 
 
 def convert(args: argparse.Namespace) -> Result:
@@ -93,6 +97,7 @@ def convert(args: argparse.Namespace) -> Result:
     from deepmimic.motion.retarget.joint_map import read_joint_map
     from deepmimic.skills.catalogue import find_clip
 
+    options = clip_options(args)
     source = find_clip(args.file)
     inputs = [source, args.map, args.skeleton]
     formats.check_motion_output(args.out, inputs, on_skeleton=args.skeleton is not None)
@@ -101,14 +106,16 @@ def convert(args: argparse.Namespace) -> Result:
     lines = []
     is_bvh = formats.is_bvh(source)
     if is_bvh:
-        converted = formats.convert_bvh(source, joint_map, args.up, in_place=args.in_place)
+        converted = formats.convert_bvh(
+            source, joint_map, args.up, options.character, args.in_place
+        )
         clip = converted.clip
         report = {"error_degrees": converted.error_degrees, **converted.findings}
         lines += _conversion_lines(converted)
     elif (args.map or args.up) and args.skeleton is None:
         raise ConfigError(f"--map and --up are for BVH files, and {args.file} is a clip.")
     else:
-        clip = _read(args.file, args)
+        clip = _read(args.file, options)
 
     skeleton = None
     if args.skeleton is not None:
@@ -130,8 +137,9 @@ def join(args: argparse.Namespace) -> Result:
     from deepmimic.skills.catalogue import find_clip
 
     parts = [_name_and_count(part) for part in args.parts]
+    options = clip_options(args)
     formats.check_motion_output(args.out, [find_clip(name) for name, _ in parts])
-    clips = {name: _read(name, args) for name in dict(parts)}
+    clips = {name: _read(name, options) for name in dict(parts)}
     clip = join_motions([(clips[name], count) for name, count in parts])
     described = _describe(clip)
     formats.write_motion(clip, args.out)
@@ -143,7 +151,7 @@ def preview(args: argparse.Namespace) -> Result:
     from deepmimic.viewing import preview
 
     view = View(args.size, args.camera)
-    clip = _read(args.file, args)
+    clip = _read(args.file, clip_options(args))
     out = f"{Path(args.file).stem}.png" if args.out is None else args.out
     check_output(out, "a picture", inputs=[args.file])
     seconds = min(clip.duration, _PREVIEW_SECONDS) if args.seconds is None else args.seconds
@@ -153,11 +161,11 @@ def preview(args: argparse.Namespace) -> Result:
     )
 
 
-def _read(name: str, args: argparse.Namespace) -> Clip:
+def _read(name: str, options: ClipOptions) -> Clip:
     from deepmimic.motion.formats import read_motion
     from deepmimic.skills.catalogue import find_clip
 
-    return read_motion(find_clip(name))
+    return read_motion(find_clip(name), **options._asdict())
 
 
 def _name_and_count(part: str) -> tuple[str, int]:

@@ -11,15 +11,17 @@ import numpy as np
 
 from deepmimic.assets import pybullet_data
 from deepmimic.character import kinematics
+from deepmimic.character.anatomy import GRAVITY
+from deepmimic.character.humanoid import humanoid
 from deepmimic.character.kinematics import Links, Pose
 from deepmimic.character.model import Character
-from deepmimic.engine.bullet import load_body, per_motor, pybullet
+from deepmimic.engine.bullet import connect, load_body, per_motor, pybullet
 from deepmimic.engine.floors import BOX, FLOORS, PLANE
+from deepmimic.engine.motors import PHYSICS_HZ as PHYSICS_HZ
+from deepmimic.engine.motors import make_motors
+from deepmimic.engine.overlaps import overlaps_at_rest
 from tfharness.errors import ConfigError, EnvError
-from tfharness.system.quiet import silenced
 
-PHYSICS_HZ = 240
-GRAVITY = 9.8
 FRICTION = 0.9
 SOLVER_ITERATIONS = 10
 BYTES_PER_SIMULATOR = 37_000_000
@@ -56,6 +58,7 @@ class Simulator:
         client: The id of its Bullet world.
         body: The character's id in that world.
         floor: The floor's id.
+        motors: What drives its joints.
 
     Raises:
         ConfigError: If there is no such floor.
@@ -80,12 +83,7 @@ class Simulator:
         self._touch_distance = touch_distance
         self.substeps = substeps
         self._sort_contacts = sort_contacts
-        self._motors = character.motors.tolist()
-        self._pd_arguments = pd_arguments(character)
-        with silenced():
-            self.client = pybullet.connect(pybullet.DIRECT)
-        if self.client < 0:
-            raise EnvError("pybullet has no client left. Close the environments you don't need.")
+        self.client = connect()
         self._disconnect = weakref.finalize(self, pybullet.disconnect, physicsClientId=self.client)
         self._build_world()
         self._pristine = pybullet.saveState(physicsClientId=self.client)
@@ -125,7 +123,9 @@ class Simulator:
         )
         positions = per_motor(character, character.motor_positions(pose.rotations))
         spins = per_motor(character, pose.spins[character.motors])
-        pybullet.resetJointStatesMultiDof(self.body, self._motors, positions, spins, client)
+        pybullet.resetJointStatesMultiDof(
+            self.body, character.motors.tolist(), positions, spins, client
+        )
         if self._floor_kind == BOX:
             self._centre_box(pose.root_position[0], pose.root_position[2])
         self.touched = False
@@ -143,7 +143,7 @@ class Simulator:
         self._targets.append(targets)
         self._pushes.append(_NO_PUSH if push is None else push)
         client = self.client
-        command = self.motor_command(targets)
+        self.motors.aim(targets)
         if self._floor_kind == BOX:
             self._keep_box_underfoot()
         self.touched = False
@@ -153,24 +153,10 @@ class Simulator:
                 pybullet.applyExternalForce(
                     self.body, 0, push.tolist(), centre, pybullet.WORLD_FRAME, client
                 )
-            pybullet.setJointMotorControlMultiDofArray(*command)
+            self.motors.drive()
             pybullet.stepSimulation(client)
             if self.watched and not self.touched:
                 self.touched = self._is_touching()
-
-    def motor_command(self, targets: np.ndarray) -> tuple[object, ...]:
-        """Every argument of Bullet's stable PD call by position, which it parses fastest."""
-        positions = per_motor(self.character, targets)
-        speed_limits = ()
-        return (
-            self.body,
-            self._motors,
-            pybullet.STABLE_PD_CONTROL,
-            positions,
-            *self._pd_arguments,
-            speed_limits,
-            self.client,
-        )
 
     def links_on_floor(self) -> list[int]:
         """The link of each contact with the floor in the last physics step."""
@@ -183,7 +169,7 @@ class Simulator:
             raise EnvError("The episode hasn't started. Call reset() first.")
         return {
             "start": self._start._asdict(),
-            "targets": np.reshape(self._targets, (-1, len(self._motors), 4)),
+            "targets": np.reshape(self._targets, (-1, len(self.character.motors), 4)),
             "pushes": np.reshape(self._pushes, (-1, 3)),
             "links": np.concatenate(read_links(self.character, [self]), axis=-1)[0],
         }
@@ -223,6 +209,7 @@ class Simulator:
     def _build_world(self) -> None:
         self.floor = self._load_floor()
         self.body = self._load_character()
+        self.motors = make_motors(self.client, self.body, self.character)
 
     def _load_floor(self) -> int:
         client = self.client
@@ -250,14 +237,10 @@ class Simulator:
         for link in range(-1, character.link_count):
             pybullet.changeDynamics(body, link, lateralFriction=FRICTION, physicsClientId=client)
         pybullet.changeDynamics(body, -1, linearDamping=0, angularDamping=0, physicsClientId=client)
-        # Joints load with motors that hold them still, which would fight the PD torques.
-        limp = dict(controlMode=pybullet.POSITION_CONTROL, positionGain=0, physicsClientId=client)
-        for link in character.hinges.tolist():
-            pybullet.setJointMotorControl2(body, link, force=0, **limp)
-        for link in character.balls.tolist():
-            pybullet.setJointMotorControlMultiDof(
-                body, link, targetPosition=[0, 0, 0, 1], velocityGain=1, force=[0, 0, 0], **limp
-            )
+        if character != humanoid():  # which collides just as in pybullet's environment
+            # Links that overlap at rest would push each other apart for ever.
+            for first, second, _ in overlaps_at_rest(character):
+                pybullet.setCollisionFilterPair(body, body, first, second, False, client)
         return body
 
 
@@ -280,17 +263,6 @@ def _load_box(client: int) -> int:
         basePosition=(0, -_BOX_HALF_EXTENTS[1], 0),
         useMaximalCoordinates=True,
         physicsClientId=client,
-    )
-
-
-def pd_arguments(character: Character) -> tuple[object, ...]:
-    """What follows the targets in Bullet's stable PD call: velocities, torque limits, kp and kd."""
-    motors = character.motors
-    return (
-        (),  # all zero, with nothing for Bullet to parse at every physics step
-        per_motor(character, np.outer(character.torque_limits[motors], np.ones(3))),
-        character.stiffness[motors].tolist(),
-        (character.stiffness * character.lags)[motors].tolist(),
     )
 
 

@@ -133,3 +133,24 @@ def from_axes(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     )
     best = np.asarray(np.argmax([rows[i, i] for i in range(4)], axis=0))
     return normalize(np.moveaxis(np.take_along_axis(rows, best[None, None], 0)[0], 0, -1))
+
+
+def from_roll_pitch_yaw(angles: np.ndarray) -> np.ndarray:
+    """The rotation by `[..., 3]` angles about the fixed x, y and z axes, in that order."""
+    roll, pitch, yaw = np.moveaxis(angles, -1, 0)
+    return multiply(about(Z, yaw), multiply(about(Y, pitch), about(X, roll)))
+
+
+def to_roll_pitch_yaw(q: np.ndarray) -> np.ndarray:
+    """The inverse of `from_roll_pitch_yaw`. It stays exact at a pitch of 90 degrees."""
+    x, y, z, w = np.moveaxis(q, -1, 0)
+    half_sum = np.arctan2(z + x, w - y)
+    half_difference = np.arctan2(z - x, w + y)
+    pitch = 2 * np.arctan2(np.hypot(z - x, w + y), np.hypot(z + x, w - y)) - np.pi / 2
+    return np.stack([half_sum - half_difference, pitch, half_sum + half_difference], axis=-1)
+
+
+def rotate_tensor(q: np.ndarray, tensor: np.ndarray) -> np.ndarray:
+    """A symmetric `[..., 3, 3]` tensor, such as an inertia, turned by `q`."""
+    q = q[..., None, :]
+    return rotate(q, rotate(q, tensor).swapaxes(-1, -2))

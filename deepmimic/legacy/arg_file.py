@@ -8,8 +8,12 @@ import re
 from pathlib import Path
 from typing import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from deepmimic.assets import pybullet_data
 from deepmimic.character.humanoid import humanoid
+from deepmimic.character.loading import load_character
+from deepmimic.character.model import Character
 from tfharness.errors import ConfigError, FileError, warn
 from tfharness.system.text import MEGABYTE, read_text
 
@@ -17,25 +21,24 @@ from tfharness.system.text import MEGABYTE, read_text
 _SUPPORTED = {
     "char_types": "general",
     "char_ctrls": "ct_pd",
-    "character_file": "humanoid3d.txt",
-    "character_files": "humanoid3d.txt",
-    "char_ctrl_files": "humanoid3d_ctrl.txt",
     "terrain_file": "plane.txt",
 }
 _HONOURED = """
     scene motion_file model_files agent_files train_agents output_path fall_contact_bodies
-    enable_char_contact_fall time_end_lim_max
+    enable_char_contact_fall time_end_lim_max character_file character_files char_ctrl_files
 """
 #: Settings of the original C++ simulator, which pybullet's port never reads either.
 _UNREAD = """
     num_update_substeps num_sim_substeps world_scale enable_char_soft_contact sync_char_root_pos
-    sync_char_root_rot
+    sync_char_root_rot kin_ctrl
 """
 _NOT_APPLIED = """
     time_lim_min time_lim_max time_lim_exp time_end_lim_min time_end_lim_exp anneal_samples
     int_output_path enable_root_rot_fail hold_end_frame
 """
 KNOWN_KEYS = {*_SUPPORTED, *f"{_HONOURED} {_UNREAD} {_NOT_APPLIED}".split()}
+#: How pybullet's arg files name its humanoid. It installs neither file.
+_HUMANOID_FILE, _HUMANOID_CONTROLLER = "humanoid3d.txt", "humanoid3d_ctrl.txt"
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 
@@ -105,7 +108,24 @@ class ArgFile:
             raise FileError(f"{self.path}: --{key} {problem}.")
         return path
 
-    def fall_contact_bodies(self) -> tuple[int, ...] | None:
+    def character(self) -> Character:
+        """The character that the file names, with its controller. By default, the humanoid."""
+        key = "character_files" if self.text("character_files") else "character_file"
+        controller = self._file_name("char_ctrl_files")
+        is_stock = self._file_name(key) in ("", _HUMANOID_FILE)
+        if is_stock and (self.find(key) is None or self.find("char_ctrl_files") is None):
+            if controller not in ("", _HUMANOID_CONTROLLER):
+                raise FileError(
+                    f"{self.path}: --char_ctrl_files is {self.text('char_ctrl_files')}, but "
+                    f"pybullet's humanoid has only {_HUMANOID_CONTROLLER}."
+                )
+            return humanoid()
+        path = self.require(key)
+        character = load_character(path, self.require("char_ctrl_files") if controller else None)
+        # The stock policies and pybullet's own need the built-in one.
+        return humanoid() if is_stock and _is_unchanged_humanoid(character) else character
+
+    def fall_contact_bodies(self, character: Character) -> tuple[int, ...] | None:
         """The links whose touching the floor is a fall, or None if the file doesn't say."""
         if not self.flag("enable_char_contact_fall", True):
             return ()
@@ -114,7 +134,7 @@ class ArgFile:
         words = (self.text("fall_contact_bodies") or "").replace(",", " ").split()
         links = [int(word) if word.isdecimal() and len(word) < 10 else word for word in words]
         try:
-            return humanoid().link_indices(links, "fall_contact_bodies")
+            return character.link_indices(links, "fall_contact_bodies")
         except ConfigError as error:
             raise FileError(f"{self.path}: {error}") from None
 
@@ -125,6 +145,9 @@ class ArgFile:
         if ignored:
             warn(f"{self.path.name}: these don't apply here, and are ignored: {' '.join(ignored)}.")
 
+    def _file_name(self, key: str) -> str:
+        return re.split(r"[\\/]", self.text(key) or "")[-1].lower()
+
     def _check(self) -> None:
         scene = (self.text("scene") or "imitate").lower()
         if scene not in ("imitate", "kin_char"):
@@ -132,12 +155,21 @@ class ArgFile:
                 f"{self.path}: the scene {scene!r} isn't supported; imitate and kin_char are."
             )
         for key, supported in _SUPPORTED.items():
-            text = self.text(key) or supported
-            if re.split(r"[\\/]", text)[-1].lower() != supported:
+            if self._file_name(key) not in ("", supported):
                 raise FileError(
-                    f"{self.path}: --{key} is {text}, but only {supported} is supported."
+                    f"{self.path}: --{key} is {self.text(key)}, but only {supported} is supported."
                 )
-        self.fall_contact_bodies()
+
+
+def _is_unchanged_humanoid(character: Character) -> bool:
+    """Whether a humanoid3d.txt is as the original DeepMimic ships it, and hasn't been edited."""
+    stock = humanoid()
+    if (character.names, character.joint_types) != (stock.names, stock.joint_types):
+        return False
+    return all(
+        np.allclose(getattr(character, field), getattr(stock, field), atol=1e-4)
+        for field in ("offsets", "centres", "masses", "stiffness", "lags", "torque_limits")
+    )
 
 
 def parse_words(words: Iterable[str]) -> tuple[dict[str, list[str]], list[str]]:

@@ -8,8 +8,11 @@ import deepmimic
 import tfharness as th
 from deepmimic.character import kinematics
 from deepmimic.character.humanoid import humanoid
+from deepmimic.character.loading import load_character
 from deepmimic.engine.floors import FLOORS
 from deepmimic.engine.simulator import Simulator, read_links
+from deepmimic.geometry import quaternion as quat
+from tests.character import robots
 
 
 def standing(height, x=0.0, speed=0.0):
@@ -77,3 +80,25 @@ def test_the_box_is_firm_and_has_no_edge():
     simulator.reset(standing(35, speed=95))  # it lands 250 m away
     assert -0.3 < min(hold(simulator, 110)) < 0.001
     assert read_links(humanoid(), [simulator]).positions[0, 0, 0] > 200
+
+
+@pytest.mark.parametrize("kind", ["revolute", "spherical"])
+@pytest.mark.parametrize(("limit", "holds"), [(100, True), (2, False)])
+def test_a_loaded_motor_gives_way_by_its_torque_over_kp(write, kind, limit, holds):
+    write(
+        "crane.urdf",
+        robots.robot(
+            robots.link("base", 100, '<box size="2 2 0.2"/>'),
+            robots.link("arm", 1, '<sphere radius="0.05"/>', "0.5 0 0"),
+            robots.joint("top", "base", "arm", "0 0 1", kind, effort=limit),
+        ),
+    )
+    overrides = '{"file": "crane.urdf", "up": "z", "joints": {"top": {"kp": 50}}}'
+    crane = load_character(write("crane.json", overrides))
+    pose = kinematics.rest_pose(crane)._replace(root_position=np.array([0, 0.1, 0]))
+    simulator = Simulator(crane, 240, True, "box")
+    simulator.reset(pose)
+    simulator.step(crane.motor_positions(pose.rotations))
+    turned = kinematics.inverse(crane, read_links(crane, [simulator])).rotations[0, 1]
+    sag = quat.angle_between(turned, quat.IDENTITY)
+    assert sag == pytest.approx(9.8 * 0.5 / 50, rel=0.02) if holds else sag > 1

@@ -6,12 +6,14 @@ import pytest
 
 import tfharness as th
 from deepmimic.assets import pybullet_data
+from deepmimic.character.humanoid import humanoid
 from deepmimic.cli import build_parser
 from deepmimic.cli.arg_files import translate
 from deepmimic.legacy.agent_file import read_agent_file
 from deepmimic.legacy.arg_file import ArgFile
 from deepmimic.skills.catalogue import CATALOGUE, load_skill, policy_path
 from deepmimic.training import recipe
+from tests.character import robots
 from tests.support import ROOT, saved_variants
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfharness.errors.HarnessWarning")
@@ -86,6 +88,26 @@ def test_training_honours_what_applies_and_says_once_what_does_not(command):
     )
 
 
+def test_a_character_and_its_controller_are_read_and_the_stock_ones_are_the_humanoid(tmp_path):
+    character, controller = robots.original_humanoid()
+    (tmp_path / "humanoid3d_ctrl.txt").write_text(controller)
+    (tmp_path / "soft.txt").write_text(controller.replace("1000.0", "700"))
+    path = tmp_path / "args.txt"
+    path.write_text((pybullet_data() / "args" / "train_humanoid3d_walk_args.txt").read_text())
+    own = "--character_files", "humanoid3d.txt", "--char_ctrl_files"
+
+    (tmp_path / "humanoid3d.txt").write_text(character)
+    assert translated(path, *own, "humanoid3d_ctrl.txt").skill.clip.character == humanoid()
+    assert translated(path, *own, "soft.txt").skill.clip.character.stiffness[1] == 700
+
+    (tmp_path / "humanoid3d.txt").write_text(character.replace('"Mass": 14.0', '"Mass": 20'))
+    with pytest.warns(th.HarnessWarning, match="our own settings"):
+        args = translated(path, *own, "humanoid3d_ctrl.txt")
+    assert args.skill.clip.character.masses.sum() == 51
+    assert args.skill.fall_contact_bodies == load_skill("walk").fall_contact_bodies
+    assert "hidden_sizes" not in args.settings
+
+
 def test_files_as_people_save_them_read_like_clean_ones(tmp_path):
     path = tmp_path / "file.txt"
     for data in saved_variants(
@@ -93,7 +115,11 @@ def test_files_as_people_save_them_read_like_clean_ones(tmp_path):
     ).values():
         path.write_bytes(data)
         loaded = ArgFile.load(str(path))
-        assert (loaded.fall_contact_bodies(), loaded.number("timeout"), len(loaded.values)) == (
+        assert (
+            loaded.fall_contact_bodies(humanoid()),
+            loaded.number("timeout"),
+            len(loaded.values),
+        ) == (
             (0, 1),
             -1,
             3,
@@ -113,7 +139,8 @@ def test_files_as_people_save_them_read_like_clean_ones(tmp_path):
     [
         ("--scene strike", ["'strike' isn't supported"]),
         ("--fall_contact_bodies 0 15 27", ["lacks: 15 27"]),
-        ("--character_files data/characters/dog3d.txt", ["dog3d.txt", "humanoid3d.txt"]),
+        ("--character_files data/characters/dog3d.txt", ["dog3d.txt", "doesn't exist"]),
+        ("--char_ctrl_files dog3d_ctrl.txt", ["dog3d_ctrl.txt", "humanoid3d_ctrl.txt"]),
         ("--motion_file nope.txt", ["nope.txt", "doesn't exist"]),
         ("--motion_file data/motions/laikago_walk.txt", ["frame 0 has 20 numbers", "44"]),
         (

@@ -6,12 +6,20 @@ from pathlib import Path
 from typing import Iterable, Mapping
 
 from deepmimic.character.humanoid import humanoid
+from deepmimic.character.loading import CharacterSource, load_character
 from deepmimic.character.model import Character
 from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats.bvh_reader import read_bvh
 from deepmimic.motion.formats.bvh_writer import read_back, write_bvh, write_on_skeleton
-from deepmimic.motion.formats.clip_file import read_clip, write_clip
+from deepmimic.motion.formats.clip_file import read_clip
+from deepmimic.motion.formats.csv_table import holds_numbers
+from deepmimic.motion.formats.robot import (
+    is_csv,
+    read_robot_clip,
+    write_robot_clip,
+    write_robot_csv,
+)
 from deepmimic.motion.limits import MAX_BYTES
 from deepmimic.motion.retarget.to_humanoid import Fit, Retargeted, fit_humanoid, retarget
 from tfharness.errors import ConfigError, FileError
@@ -25,15 +33,30 @@ def _write_glb(clip: Clip, path: PathLike) -> None:
     write_glb(clip, path)
 
 
-_WRITERS = {".txt": write_clip, ".json": write_clip, ".bvh": write_bvh, ".glb": _write_glb}
+_WRITERS = {
+    ".txt": write_robot_clip,
+    ".json": write_robot_clip,
+    ".csv": write_robot_csv,
+    ".bvh": write_bvh,
+    ".glb": _write_glb,
+}
 
 
-def read_motion(path: PathLike, character: Character | None = None) -> Clip:
-    """Reads a DeepMimic clip, or converts a BVH file.
+def read_motion(
+    path: PathLike,
+    character: CharacterSource = None,
+    *,
+    fps: float | None = None,
+    quaternion_order: str | None = None,
+) -> Clip:
+    """Reads a clip of DeepMimic's or motion_imitation's or a CSV, or converts a BVH file.
 
     Args:
         path: The file. Its content shows its format.
-        character: Whose motion it is. The default is the humanoid.
+        character: Whose motion it is, as for `load_character`. The default is the humanoid.
+        fps: The frame rate of a CSV that has no column of times. The default is 30.
+        quaternion_order: "wxyz" or "xyzw", for a CSV or a robot's clip. By default it is the
+            format's own, or the one that keeps the character upright.
 
     Returns:
         The motion. Its `warnings` say what had to be assumed.
@@ -41,12 +64,14 @@ def read_motion(path: PathLike, character: Character | None = None) -> Clip:
     Raises:
         FileError: The file can't be read, is damaged, is past a limit, or is another character's.
     """
-    character = character or humanoid()
+    character = load_character(character)
     if peek_text(path).startswith("glTF"):
         raise FileError(f"{path} is glTF, which can be written but not read. Export it as BVH.")
     if is_bvh(path):
         return convert_bvh(path, character=character).clip
-    return read_clip(path, character)
+    if character == humanoid() and not is_csv(path):
+        return read_clip(path, character)
+    return read_robot_clip(path, character, fps, quaternion_order)
 
 
 def write_motion(clip: Clip, path: PathLike, skeleton: PathLike | Fit | None = None) -> None:
@@ -54,8 +79,8 @@ def write_motion(clip: Clip, path: PathLike, skeleton: PathLike | Fit | None = N
 
     Args:
         clip: The motion.
-        path: A name that ends in `.txt` or `.json` for a DeepMimic clip, in `.bvh`, or in
-            `.glb` for glTF with a skinned mesh.
+        path: A name that ends in `.txt` or `.json` for a DeepMimic clip, in `.csv`, in
+            `.bvh`, or in `.glb` for glTF with a skinned mesh.
         skeleton: A BVH file of a human. The motion is then written as BVH on that skeleton, with
             its names, units and axes. Only the humanoid's motion can be.
 
@@ -118,6 +143,8 @@ def _holds_motion(path: Path) -> bool:
     """Whether a file is what its suffix says. A .txt or .json file could be anything."""
     if path.suffix.lower() in (".txt", ".json"):
         return "frames" in read_json_object(path, MAX_BYTES)
+    if path.suffix.lower() == ".csv":
+        return holds_numbers(path)
     return peek_text(path).lstrip().lower().startswith(("hierarchy", "gltf"))
 
 
@@ -140,5 +167,5 @@ def _check_name(path: PathLike, on_skeleton: bool) -> None:
         raise FileError(f"Can't write {path}: a motion on your own skeleton must be named .bvh.")
     if suffix not in _WRITERS:
         raise FileError(
-            f"Can't write {path}: the name must end in .txt or .json for a clip, .bvh or .glb."
+            f"Can't write {path}: the name must end in .txt, .json, .csv, .bvh or .glb."
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from tfharness.system.text import JsonSyntaxError, read_json_object
 _LOOP_MODES = {"wrap": True, "true": True, "none": False, "false": False}
 
 
-class _Layout:
+class Layout:
     """Where a character's values lie in a frame.
 
     Attributes:
@@ -32,7 +32,7 @@ class _Layout:
         self.names = ["duration"] + ["root position"] * 3
         self.balls = [0, *character.balls]
         starts = {}
-        for link in (0, *character.motors):
+        for link in (0, *character.clip_motors):
             starts[link] = len(self.names)
             self.names += [character.names[link]] * (4 if link in self.balls else 1)
         self.ball_columns = np.add.outer([starts[link] for link in self.balls], [1, 2, 3, 0])
@@ -41,12 +41,25 @@ class _Layout:
 
 def read_clip(path: PathLike, character: Character) -> Clip:
     """Reads a clip. A fault is refused with its frame and joint."""
-    layout = _Layout(character)
+    content = read_content(path, character)
+    rows = read_rows(content.get("frames"), len(Layout(character).names), character, path)
+    return clip_from_rows(rows, content, character, path)
+
+
+def read_content(path: PathLike, character: Character) -> dict[str, Any]:
+    """The file's JSON object. Broken JSON is refused with the frame and joint where it broke."""
     try:
-        content = read_json_object(path, MAX_BYTES)
+        return read_json_object(path, MAX_BYTES)
     except JsonSyntaxError as error:
-        raise FileError(f"{error}{_last_position(error.partial.get('frames'), layout)}") from None
-    rows = _read_rows(content.get("frames"), len(layout.names), character, path)
+        position = _last_position(error.partial.get("frames"), Layout(character))
+        raise FileError(f"{error}{position}") from None
+
+
+def clip_from_rows(
+    rows: np.ndarray, content: Mapping[str, Any], character: Character, path: PathLike
+) -> Clip:
+    """Checks `[frames, width]` numbers and makes a clip of them, which loops as `content` says."""
+    layout = Layout(character)
     _check_values(rows, layout, path)
     warnings = []
     if "loop" not in content:
@@ -68,22 +81,29 @@ def read_clip(path: PathLike, character: Character) -> Clip:
     return Clip(times, rows[:, 1:4].copy(), rotations, loop, tuple(warnings), character)
 
 
-def write_clip(clip: Clip, path: PathLike) -> None:
-    """Writes a clip, with one frame to a line."""
-    layout = _Layout(clip.character)
+def rows_of(clip: Clip) -> np.ndarray:
+    """The `[frames, width]` numbers of a clip's file."""
+    layout = Layout(clip.character)
     rows = np.empty((len(clip), len(layout.names)))
     rows[:, 0] = np.r_[np.diff(clip.times), 0.0]
     rows[:, 1:4] = clip.root_positions
     rows[:, layout.ball_columns] = clip.rotations[:, layout.balls]
     rows[:, layout.hinge_columns] = clip.character.hinge_angles(clip.rotations)
-    row_format = "[%.10f" + ", %.6f" * (len(layout.names) - 1) + "]"
+    return rows
+
+
+def write_rows(rows: np.ndarray, keys: Mapping[str, str], path: PathLike) -> None:
+    """Writes a clip's file: these keys, and then `Frames`."""
+    row_format = "[%.10f" + ", %.6f" * (rows.shape[1] - 1) + "]"
+    header = "".join(f'"{key}": {json.dumps(value)},\n' for key, value in keys.items())
     with atomic_path(path) as temporary, temporary.open("w") as file:
-        file.write(f'{{\n"Loop": {json.dumps("wrap" if clip.loop else "none")},\n"Frames": [\n')
+        file.write(f'{{\n{header}"Frames": [\n')
         np.savetxt(file, rows[:-1], fmt=row_format + ",")
         file.write(row_format % tuple(rows[-1]) + "\n]\n}\n")
 
 
-def _read_rows(frames: object, width: int, character: Character, path: PathLike) -> np.ndarray:
+def read_rows(frames: object, width: int, character: Character, path: PathLike) -> np.ndarray:
+    """`[frames, width]` numbers from lists of them. What is no number becomes NaN."""
     if not isinstance(frames, list) or not frames:
         raise FileError(f"{path}: Frames holds no frames. A clip needs at least one.")
     if len(frames) > MAX_FRAMES:
@@ -101,7 +121,7 @@ def _read_rows(frames: object, width: int, character: Character, path: PathLike)
     return np.array(frames, float)
 
 
-def _check_values(rows: np.ndarray, layout: _Layout, path: PathLike) -> None:
+def _check_values(rows: np.ndarray, layout: Layout, path: PathLike) -> None:
     def refuse(faults: np.ndarray, problem: str, names: Sequence[str] = layout.names) -> None:
         if faults.any():
             frame, column = np.argwhere(faults)[0]
@@ -127,7 +147,7 @@ def _to_number(value: object) -> float:
         return np.nan
 
 
-def _last_position(frames: object, layout: _Layout) -> str:
+def _last_position(frames: object, layout: Layout) -> str:
     if not (isinstance(frames, list) and frames and isinstance(frames[-1], list)):
         return ""
     column = layout.names[min(len(frames[-1]), len(layout.names) - 1)]

@@ -1,0 +1,60 @@
+"""Masses and inertias for the links whose file gives none."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from deepmimic.character.description import Description, Part
+from deepmimic.character.model import FIXED
+from deepmimic.character.surfaces import shape_surface
+from deepmimic.geometry import quaternion as quat
+
+DENSITY = 1000.0  # kg a cubic metre, if no link has a mass
+#: The share of the whole mass that a massless link gets. Bullet would give it a kilogram.
+_FIXED_SHARE, _MOVING_SHARE = 1e-6, 1e-3
+_POINT_RADIUS = 0.01  # metres, of a link with no shape
+
+
+def complete_masses(description: Description) -> None:
+    """Give every part a mass, a centre and an inertia, and note what was missing."""
+    parts = description.parts
+    massless = [part.name for part in parts if not part.mass]
+    guessed = [part.name for part in parts if part.mass and part.inertia is None]
+    solids = [_solid(part) for part in parts]
+    if len(massless) == len(parts):
+        description.warnings.append("No link has a mass, so its shapes are as dense as water.")
+        for part, (volume, _, _) in zip(parts, solids):
+            part.mass = DENSITY * volume
+    elif massless:
+        description.warnings.append(
+            f"These links have no mass, and are simulated with almost none: {', '.join(massless)}."
+        )
+    if guessed:
+        description.assumed.append(
+            f"For {len(guessed)} of {len(parts)} links, the inertia follows the shapes."
+        )
+    total = sum(part.mass for part in parts)
+    for part, (_, centre, inertia_per_mass) in zip(parts, solids):
+        if not part.mass:
+            part.mass = total * (_FIXED_SHARE if part.joint_type == FIXED else _MOVING_SHARE)
+            part.inertia = None
+        if part.centre is None:
+            part.centre = centre
+        if part.inertia is None:
+            part.inertia = part.mass * inertia_per_mass
+
+
+def _solid(part: Part) -> tuple[float, np.ndarray, np.ndarray]:
+    """The volume of a part's shapes, their centre, and the inertia about it of one kilogram."""
+    surfaces = [points[faces] for points, faces in map(shape_surface, part.shapes)]
+    corners = np.concatenate([np.zeros((0, 3, 3)), *surfaces])
+    # Each triangle and the origin bound a tetrahedron, whose volume is negative if it faces in.
+    volumes = quat.dot(corners[:, 0], quat.cross(corners[:, 1], corners[:, 2])) / 6
+    if volumes.sum() < 1e-12:
+        return 0.0, np.zeros(3), 0.4 * _POINT_RADIUS**2 * np.eye(3)
+    shares = volumes / volumes.sum()
+    sums = corners.sum(axis=1)
+    centre = shares @ sums / 4
+    points = np.concatenate([corners, sums[:, None]], axis=1)
+    spread = np.einsum("t,tpi,tpj->ij", shares, points, points) / 20 - np.outer(centre, centre)
+    return volumes.sum(), centre, np.trace(spread) * np.eye(3) - spread
