@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from deepmimic.sim.env import DeepMimicVectorEnv
-from deepmimic.skills.catalogue import SkillSource, load_skill
+from deepmimic.skills.catalogue import SkillSource, load_skills
 from deepmimic.skills.record import SkillRecord
 from tfharness import Batched, Policy
 from tfharness.errors import check_integer, check_number
@@ -97,7 +98,7 @@ class Tally:
 
 
 def evaluate(
-    skill: SkillSource,
+    skill: SkillSource | Sequence[SkillSource],
     policy: Policy,
     episodes: int = EPISODES,
     *,
@@ -109,7 +110,7 @@ def evaluate(
     """Score a policy on noiseless episodes from evenly spaced phases.
 
     Args:
-        skill: A skill's name, a clip or its path, or a `Skill`.
+        skill: A skill's name, a clip or its path, or a `Skill`. Several take turns.
         policy: It must take batches, as every neural policy does.
         episodes: How many to play.
         phase_offset: Episode k starts at phase `(k + phase_offset) / episodes`.
@@ -123,16 +124,18 @@ def evaluate(
     """
     width = min(check_integer("episodes", episodes, 1, MAX_EPISODES), _AT_ONCE)
     check_number("phase_offset", phase_offset, 0, 1)
+    skills = load_skills(skill)
+    per_skill = math.ceil(episodes / len(skills))
     options = {**rules_for(policy), **options}
-    make = functools.partial(DeepMimicVectorEnv, load_skill(skill), autoreset=False, **options)
+    make = functools.partial(DeepMimicVectorEnv, skills, autoreset=False, **options)
     tally = Tally(episodes)
     with make_vector_env(Batched(make), width, workers) as envs:
         for first in range(0, episodes, width):
             numbers = np.arange(first, first + width)
             playing = numbers < episodes
-            obs, info = envs.reset(
-                options={"phase": (numbers % episodes + phase_offset) / episodes}
-            )
+            turns, clips = np.divmod(numbers % episodes, len(skills))
+            phases = (turns + phase_offset) / per_skill
+            obs, info = envs.reset(options={"phase": phases, "clip": clips})
             tally.horizons[numbers[playing]] = info["horizon"][playing]
             actor = policy.actor()
             reward = None
@@ -147,6 +150,13 @@ def evaluate(
 
 
 def rules_for(policy: Policy) -> dict[str, Any]:
-    """The interface and the length of an action that a policy was trained with."""
+    """The options of `Rules` that a policy was trained with and depends on, such as its floor.
+
+    Args:
+        policy: Any policy. One that `train` didn't make depends on none.
+
+    Returns:
+        Options for an environment: `DeepMimicEnv(skill, **rules_for(policy))`.
+    """
     metadata = getattr(policy, "metadata", {})
     return SkillRecord.read(metadata).playing_rules if SkillRecord.is_in(metadata) else {}

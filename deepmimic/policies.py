@@ -103,11 +103,13 @@ def skill_in_name(path: PathLike) -> Skill | None:
 
 def warn_if_other_clip(skill: Skill, policy: NeuralPolicy) -> None:
     """Warn if the policy was trained on a clip that isn't the skill's."""
-    trained = SkillRecord.read(policy.metadata).skill
-    if trained is not None and not trained.clip.resembles(skill.clip):
+    record = SkillRecord.read(policy.metadata)
+    if record.skill is None:
+        return
+    if not any(trained.clip.resembles(skill.clip) for trained in record.trained_skills()):
         warn(
-            f"This policy was trained on another clip ({trained.name}), so it may do badly on "
-            f"{skill.name}."
+            f"This policy was trained on another clip ({record.skill.name}), so it may do badly "
+            f"on {skill.name}."
         )
 
 

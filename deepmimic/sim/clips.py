@@ -59,15 +59,16 @@ class ClipSet:
         return np.minimum(np.maximum(phases, 0.0), 1.0)
 
     def sample(self, at: Moments) -> Pose:
-        """The pose at each of `[characters]` moments."""
+        """The poses, as `[..., characters, ...]` arrays."""
         if len(self) == 1:
             return self[0].sample(at.times)
-        count, links = len(at.clips), self.character.link_count
+        links = self.character.link_count
+        leading: tuple[slice, ...] = (slice(None),) * (at.times.ndim - 1)
         shapes = (3,), (3,), (links, 4), (links, 3)
-        pose = Pose(*(np.empty((count, *shape)) for shape in shapes))
+        pose = Pose(*(np.empty((*at.times.shape, *shape)) for shape in shapes))
         for clip, rows in self._groups(at):
-            for whole, part in zip(pose, clip.sample(at.times[rows])):
-                whole[rows] = part
+            for whole, part in zip(pose, clip.sample(at.times[..., rows])):
+                whole[(*leading, rows)] = part
         return pose
 
     def rotations_at(self, at: Moments) -> np.ndarray:

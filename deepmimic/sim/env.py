@@ -8,13 +8,14 @@ from typing import Any, Dict, Mapping, Sequence, Tuple
 import numpy as np
 
 from deepmimic.character.kinematics import Pose
+from deepmimic.engine.simulator import PHYSICS_HZ
 from deepmimic.sim import gyms
-from deepmimic.sim.rules import Rules
+from deepmimic.sim.rules import MAX_PUSH, Rules
 from deepmimic.sim.task import Outcome, Task
-from deepmimic.skills.catalogue import SkillSource, load_skill
+from deepmimic.skills.catalogue import SkillSource, load_skills
 from deepmimic.viewing.render import Renderer
 from tfharness import Space, VectorEnv
-from tfharness.errors import ConfigError
+from tfharness.errors import ConfigError, check_number
 from tfharness.system import nest
 from tfharness.system.seeding import derive_seed
 
@@ -24,22 +25,29 @@ VectorInfo = Dict[str, np.ndarray]
 VectorStep = Tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, VectorInfo]
 
 _GYM: Any = gyms.library()
+_GymnasiumVectorEnv: Any = gyms.vector_env_class()
+_NEXT_STEP = "next_step"
 _LARGEST = np.finfo(np.float32).max
 _FIRST = np.array([0])
 
 
-class DeepMimicVectorEnv(VectorEnv):
+class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
     """Many characters that imitate a clip, each in a Bullet world of its own.
 
+    gymnasium's vector wrappers take it. A copy or a pickle of it is independent of the original.
+
     Args:
-        skill: A skill's name, a clip or its path, or a `Skill`.
+        skill: A skill's name, a clip or its path, or a `Skill`. With a list of them or a folder,
+            each episode plays one at random.
         num_envs: How many characters there are.
-        autoreset: Whether the step that ends an episode starts the next. If not, a character whose
-            episode has ended is no longer simulated, and its rows keep their last values.
+        autoreset: With True, the step that ends an episode starts the next. With "next_step", the
+            step after it does nothing else, which some of gymnasium's wrappers need. With False, a
+            character whose episode has ended is no longer simulated, and its rows keep their last
+            values.
         **options: The fields of `Rules`.
 
     Attributes:
-        skill: The `Skill`.
+        skill: The `Skill`, or the first of several.
         task: The characters and their simulators.
 
     Raises:
@@ -49,14 +57,18 @@ class DeepMimicVectorEnv(VectorEnv):
 
     def __init__(
         self,
-        skill: SkillSource = "walk",
+        skill: SkillSource | Sequence[SkillSource] = "walk",
         num_envs: int = 1,
         *,
-        autoreset: bool = True,
+        autoreset: bool | str = True,
         **options: Any,
     ) -> None:
-        self.skill = load_skill(skill)
-        self.task = Task([self.skill], Rules.of(**options), num_envs)
+        if autoreset not in (True, False, _NEXT_STEP):
+            raise ConfigError(f"autoreset must be True, False or 'next_step', not {autoreset!r}.")
+        skills = load_skills(skill)
+        self.skill = skills[0]
+        self.task = Task(skills, Rules.of(**options), num_envs)
+        self.metadata = gyms.vector_metadata(autoreset)
         self.num_envs = num_envs
         interface = self.task.interface
         self.single_observation_space = _GYM.spaces.Box(
@@ -82,7 +94,8 @@ class DeepMimicVectorEnv(VectorEnv):
         Args:
             seed: One number, or one for each character.
             options: May hold "phase": where in the clip to start, from 0 to 1, as one number or
-                one for each character. By default it is random.
+                one for each character. Likewise "clip": which of several to play, from 0. By
+                default both are random.
 
         Returns:
             `[num_envs, observations]`, and each episode's `phase` and `horizon`: the steps that it
@@ -91,11 +104,11 @@ class DeepMimicVectorEnv(VectorEnv):
         Raises:
             ConfigError: A seed or an option is wrong.
         """
-        phases = self._phases(options or {})
+        phases, clips = self._starts(options or {})
         if seed is not None:
             self.task.seed(self._everyone, self._seeds(seed))
         self._playing = self._everyone
-        return self.task.reset(self._everyone, phases), self.task.describe(self._everyone)
+        return self.task.reset(self._everyone, phases, clips), self.task.describe(self._everyone)
 
     def step(self, actions: Any) -> VectorStep:
         """Simulate one action of every character.
@@ -122,9 +135,14 @@ class DeepMimicVectorEnv(VectorEnv):
             for whole, rows in zip(_arrays(self._last), _arrays(outcome)):
                 whole[playing] = rows
         obs, reward, terminated, truncated, info = nest.map_leaves(np.copy, tuple(self._last))
+        if self._autoreset == _NEXT_STEP and len(playing) < self.num_envs:
+            waiting = np.setdiff1d(self._everyone, playing)
+            obs[waiting] = self.task.reset(waiting)
+            for values in (reward, terminated, truncated, *info.values()):
+                values[waiting] = 0
         info["final_obs"] = obs.copy()
         ended = terminated | truncated
-        if not self._autoreset:
+        if self._autoreset in (False, _NEXT_STEP):
             self._playing = np.flatnonzero(~ended)
         elif ended.any():
             obs[ended] = self.task.reset(np.flatnonzero(ended))
@@ -148,8 +166,13 @@ class DeepMimicVectorEnv(VectorEnv):
         self._playing = self._everyone
         return self.task.observe(self._everyone), {"restarted": np.zeros(self.num_envs, bool)}
 
-    def close(self) -> None:
-        """Free the Bullet worlds. Closing again does nothing."""
+    def close(self, **ignored: object) -> None:
+        """Free the Bullet worlds. Closing again does nothing.
+
+        Args:
+            **ignored: What gymnasium's wrappers pass on.
+        """
+        self.closed = True
         self.task.close()
 
     def _seeds(self, seed: Any) -> Sequence[int]:
@@ -159,26 +182,34 @@ class DeepMimicVectorEnv(VectorEnv):
             raise ConfigError(f"Got {len(seed)} seeds for {self.num_envs} characters.")
         return seed
 
-    def _phases(self, options: Mapping[str, Any]) -> np.ndarray | None:
+    def _starts(self, options: Mapping[str, Any]) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """The phases and the clips that `reset` was asked for."""
         for name in options:
-            if name != "phase":
-                raise ConfigError(f"reset has no option {name!r}. Its only option is 'phase'.")
-        if options.get("phase") is None:
+            if name not in ("phase", "clip"):
+                raise ConfigError(f"reset has no option {name!r}. It has 'phase' and 'clip'.")
+        phases = self._one_each("phase", options.get("phase"), 1)
+        clips = self._one_each("clip", options.get("clip"), len(self.task.clips) - 1)
+        return phases, None if clips is None else clips.astype(int)
+
+    def _one_each(self, name: str, value: Any, highest: int) -> np.ndarray | None:
+        if value is None:
             return None
         try:
-            phases = np.broadcast_to(np.asarray(options["phase"], float), self.num_envs)
+            values = np.broadcast_to(np.asarray(value, float), self.num_envs)
         except (TypeError, ValueError):
-            phases = np.array(np.nan)
-        if not 0 <= phases.min() <= phases.max() <= 1:
+            values = np.array(np.nan)
+        if not 0 <= values.min() <= values.max() <= highest:
             raise ConfigError(
-                "phase must be from 0 to 1, or one such number per character, not "
-                f"{options['phase']!r}."
+                f"{name} must be from 0 to {highest}, or one such number per character, not "
+                f"{value!r}."
             )
-        return phases
+        return values
 
 
 class DeepMimicEnv(_GYM.Env):
     """One character that imitates a clip, with gymnasium's API.
+
+    A copy or a pickle of it is independent of the original, and goes on from the same state.
 
     Args:
         skill: A skill's name, a clip or its path, or a `Skill`.
@@ -211,6 +242,7 @@ class DeepMimicEnv(_GYM.Env):
         self.skill = self._envs.skill
         self.task = self._envs.task
         self.render_mode = render_mode
+        self.metadata = {**self.metadata, "render_fps": PHYSICS_HZ / self.task.rules.substeps}
         self.observation_space = self._envs.single_observation_space
         self.action_space = self._envs.single_action_space
         self._actions = Space.of(self.action_space)
@@ -257,6 +289,35 @@ class DeepMimicEnv(_GYM.Env):
         obs, reward, terminated, truncated, info = self.task.step(_FIRST, action[None])
         return obs[0], reward.item(), terminated.item(), truncated.item(), _plain(info)
 
+    def shove(self, force: Sequence[float] | np.ndarray) -> None:
+        """Push the root for the next 0.2 s.
+
+        Args:
+            force: Newtons along the world's x, y and z, where y is up.
+
+        Raises:
+            ConfigError: It isn't three finite numbers.
+        """
+        if np.shape(force) != (3,):
+            raise ConfigError(f"force must be (x, y, z) in newtons, not {force!r}.")
+        newtons = [check_number("force", part, -MAX_PUSH, MAX_PUSH) for part in force]
+        self.task.shove(0, np.array(newtons))
+
+    def current_push(self) -> np.ndarray:
+        """The `[3]` newtons, in the world, that pushed the root during the last step."""
+        return self.task.last_push(0)
+
+    def steer(self, degrees: float) -> None:
+        """Turn the reference, at 63 degrees a second, until it has a new heading.
+
+        Args:
+            degrees: How far to the left of the clip's own way to head. A reset returns to 0.
+
+        Raises:
+            ConfigError: It isn't a finite number.
+        """
+        self.task.steer(_FIRST, np.radians(check_number("degrees", degrees)))
+
     def poses(self) -> tuple[Pose, Pose]:
         """The character's pose and the reference's, right now."""
         self.task.require_started(_FIRST)
@@ -289,6 +350,9 @@ class DeepMimicEnv(_GYM.Env):
         self._envs.close()
         if self._renderer is not None:
             self._renderer.close()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_renderer": None}  # a copy makes its own
 
 
 def make_for_gym(*args: Any, **options: Any) -> Any:

@@ -36,6 +36,21 @@ def register() -> None:
                 registration.register(ENV_ID, entry_point=f"deepmimic.sim.env:{factory}", **options)
 
 
+def vector_env_class() -> type:
+    """The class that gymnasium's vector wrappers ask for, or `object` before gymnasium 1.0."""
+    vector = getattr(library(), "vector", None)
+    return vector.VectorEnv if vector and hasattr(vector, "VectorWrapper") else object
+
+
+def vector_metadata(autoreset: bool | str) -> dict[str, object]:
+    """How a vector environment resets itself, as gymnasium's wrappers read it from 1.1 on."""
+    modes = getattr(getattr(library(), "vector", None), "AutoresetMode", None)
+    if modes is None:
+        return {}
+    names = {True: "SAME_STEP", False: "DISABLED", "next_step": "NEXT_STEP"}
+    return {"autoreset_mode": modes[names[autoreset]]}
+
+
 def adapt_to_gym(env: Any) -> Any:
     """`env` as a `gym.Env`, in the API of the installed gym."""
     import gym
@@ -49,6 +64,9 @@ def adapt_to_gym(env: Any) -> Any:
             gym.spaces.Box(box.low, box.high) for box in (env.observation_space, env.action_space)
         )
         _next_seed = None
+
+        def __reduce__(self) -> tuple[object, ...]:
+            return adapt_to_gym, (env,), vars(self)  # so that a copy gets an `env` of its own
 
         def seed(self, seed: int | None = None) -> None:
             self._next_seed = seed

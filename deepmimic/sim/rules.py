@@ -6,6 +6,7 @@ import dataclasses
 import math
 from typing import Any, Sequence
 
+from deepmimic.engine.floors import FLOORS
 from deepmimic.skills.catalogue import Skill
 from tfharness.errors import ConfigError, check_integer, check_number, check_positive
 
@@ -19,7 +20,8 @@ class Rules:
     """The options of `DeepMimicEnv`, `DeepMimicVectorEnv` and `evaluate`.
 
     Attributes:
-        interface: What the policy sees and what its actions mean: "native" or "pybullet".
+        interface: What the policy sees and what its actions mean: "native", "lookahead",
+            "pybullet" or "pybullet-gym".
         substeps: How many physics steps, at 240 Hz, an action lasts.
         max_seconds: An episode is truncated after this long, or at the end of a clip that doesn't
             loop.
@@ -40,6 +42,13 @@ class Rules:
         near_fall_cost: For training: the reward lost when a link that mustn't touch the floor does
             so. It fades to nothing 4 cm above the floor. Near misses are common, so they teach
             more than falls do.
+        floor: "box" is firm. "plane" is pybullet's, into which feet sink up to 6 cm. None means
+            the skill's own: see `Skill.floor`. With pybullet's interfaces it means the plane.
+        sync_char_root_rot: Whether each new cycle also turns the reference to the character's
+            heading. None means the skill's own, which is False unless an arg file says otherwise.
+        random_push: For training: every 2 s the root is shoved for 0.2 s, in a random direction,
+            with up to this many newtons.
+        steer_chance: For training: the share of episodes that are steered to a random heading.
 
     Raises:
         ConfigError: A value is of the wrong type or out of range.
@@ -57,6 +66,10 @@ class Rules:
     repeat_chance: float = 0.0
     repeat_spread: float = 0.0
     near_fall_cost: float = 0.0
+    floor: str | None = None
+    sync_char_root_rot: bool | None = None
+    random_push: float = 0.0
+    steer_chance: float = 0.0
 
     def __post_init__(self) -> None:
         check_integer("substeps", self.substeps, 1, 240)
@@ -68,6 +81,14 @@ class Rules:
         check_number("repeat_chance", self.repeat_chance, 0, 1)
         check_number("repeat_spread", self.repeat_spread, 0, EPISODE_SECONDS)
         check_number("near_fall_cost", self.near_fall_cost, 0)
+        check_number("random_push", self.random_push, 0, MAX_PUSH)
+        check_number("steer_chance", self.steer_chance, 0, 1)
+        if self.floor not in (None, *FLOORS):
+            raise ConfigError(f"There is no floor {self.floor!r}. Use {' or '.join(FLOORS)}.")
+        if self.sync_char_root_rot not in (None, False, True):
+            raise ConfigError(
+                f"sync_char_root_rot must be true or false, not {self.sync_char_root_rot!r}."
+            )
         if not isinstance(self.push, (tuple, list)) or len(self.push) != 2:
             raise ConfigError(f"push must be (forward, sideways) in newtons, not {self.push!r}.")
         for force in self.push:
@@ -96,3 +117,9 @@ class Rules:
         if self.fall_contact_bodies is None:
             return tuple(skill.fall_contact_bodies)
         return skill.clip.character.link_indices(self.fall_contact_bodies, "fall_contact_bodies")
+
+    def syncs_heading(self, skill: Skill) -> bool:
+        """Whether each new cycle of this skill turns the reference to the character's heading."""
+        if self.sync_char_root_rot is None:
+            return skill.sync_char_root_rot
+        return self.sync_char_root_rot

@@ -14,6 +14,9 @@ from tfharness.system.seeding import derive_seed
 _RETRY_LEAD = 0.2, 0.8
 #: An episode that fails within this many seconds may be repeated.
 _EARLY_FAILURE = 2.0
+#: With several clips, how often a failure is followed by the same clip. Failed episodes are short,
+#: so the hard clips would otherwise get the fewest steps.
+_SAME_CLIP_CHANCE = 0.7
 
 
 def uniform(seed: int, *names: str | int) -> float:
@@ -47,6 +50,13 @@ class Starts:
         clips, times = zip(*drawn)
         return Moments(np.array(clips), np.array(times))
 
+    def draw_heading(self, index: int) -> float:
+        """The heading that one character's new episode is steered to, or NaN if it isn't."""
+        seed = self.seeds[index]
+        if uniform(seed, "steer") >= self._rules.steer_chance:
+            return np.nan
+        return np.pi * (2 * uniform(seed, "heading") - 1)
+
     def _draw_one(self, index: int, clip: int, began: float) -> tuple[int, float]:
         seed = self.seeds[index] = derive_seed(int(self.seeds[index]), "next episode")
         rules = self._rules
@@ -58,5 +68,7 @@ class Starts:
         elif not np.isnan(failed) and uniform(seed, "retry") < rules.retry_chance:
             start = failed - np.interp(share, (0, 1), _RETRY_LEAD)
         else:
-            return clip, share * duration
+            if np.isnan(failed) or uniform(seed, "same clip") >= _SAME_CLIP_CHANCE:
+                clip = int(uniform(seed, "clip") * len(self._clips))
+            return clip, share * self._clips.durations[clip]
         return clip, start % duration if self._clips.loops[clip] else np.clip(start, 0, duration)

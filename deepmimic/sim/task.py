@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
 from deepmimic.character import kinematics
 from deepmimic.character.kinematics import Body, Pose
+from deepmimic.engine.floors import PLANE
 from deepmimic.engine.simulator import BYTES_PER_SIMULATOR, PHYSICS_HZ, Simulator, read_links
 from deepmimic.geometry import quaternion as quat
 from deepmimic.sim import reward as imitation
@@ -25,6 +27,8 @@ from tfharness.system.machine import require_memory
 
 #: A reset lifts the character until its lowest point is this many metres above the floor.
 _RESET_CLEARANCE = 0.001
+#: The parts of a state that the first release's checkpoints lack, and the values that they imply.
+_LATER_STATE = {"clip": 0, "yaw": 0.0, "goal": np.nan, "shove": 0.0, "shove_steps": 0}
 
 
 class Outcome(NamedTuple):
@@ -58,28 +62,39 @@ class Task:
         self.step_seconds = rules.substeps / PHYSICS_HZ
         self.interface = interface_named(rules.interface)(self.clips, self.step_seconds)
         fall_links = [rules.fall_links(skill) for skill in skills]
-        self._reference = Reference(self.clips, self.step_seconds, characters)
+        sync_headings = np.array([rules.syncs_heading(skill) for skill in skills], bool)
+        self._reference = Reference(self.clips, sync_headings, self.step_seconds, characters)
         self._starts = Starts(self.clips, rules, characters)
-        self._pushes = Pushes(self.clips, rules, self.step_seconds)
+        self._pushes = Pushes(self.clips, rules, self.step_seconds, characters)
         self._endings = Endings(self.clips, fall_links, rules, self.step_seconds)
-        with contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as on_failure:
             self.simulators = [
-                stack.enter_context(contextlib.closing(self._new_simulator()))
+                on_failure.enter_context(contextlib.closing(self._new_simulator(skills[0])))
                 for _ in range(characters)
             ]
-            self._resources = stack.pop_all()
+            on_failure.pop_all()
 
     def seed(self, indices: np.ndarray, seeds: Sequence[int]) -> None:
         """Make all later episodes depend on these seeds, and on no earlier episode."""
         self._starts.seed(indices, seeds)
 
-    def reset(self, indices: np.ndarray, phases: np.ndarray | None = None) -> np.ndarray:
-        """Put characters in the clip's pose, clear of the floor, and observe them."""
+    def reset(
+        self,
+        indices: np.ndarray,
+        phases: np.ndarray | None = None,
+        clips: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Put characters in their clips' poses, clear of the floor, and observe them."""
         self._require_open()
         start = self._starts.draw(indices, self._reference.began(indices))
-        if phases is not None:
-            start = Moments(start.clips, phases * self.clips.durations[start.clips])
+        if phases is not None or clips is not None:
+            phases = self.clips.phase(start) if phases is None else phases
+            clips = start.clips if clips is None else clips
+            start = Moments(clips, phases * self.clips.durations[clips])
         self._reference.restart(indices, start)
+        self._pushes.restart(indices)
+        if self.rules.steer_chance:
+            self._reference.goals[indices] = [self._starts.draw_heading(index) for index in indices]
         reference = self.reference(indices)
         lowest = kinematics.clearances(self.character, reference.links).min(axis=1)
         lift = np.maximum(_RESET_CLEARANCE - lowest, 0)[:, None] * quat.Y
@@ -112,6 +127,18 @@ class Task:
         obs = self._observe(indices, actual, reference)
         return Outcome(obs, reward, terminated, out_of_time & ~terminated, info)
 
+    def shove(self, index: int, force: np.ndarray) -> None:
+        """Push one character's root with `[3]` newtons, in the world, for the next 0.2 s."""
+        self._pushes.shove(index, force)
+
+    def last_push(self, index: int) -> np.ndarray:
+        """The `[3]` newtons that pushed one character during its last step."""
+        return self._pushes.last[index].copy()
+
+    def steer(self, indices: np.ndarray, radians: np.ndarray) -> None:
+        """Have the references turn, until they head this far to the left of their clips' way."""
+        self._reference.goals[indices] = radians
+
     def now(self, indices: np.ndarray) -> Moments:
         """Where in its clip each character is."""
         return self._reference.now(indices)
@@ -142,10 +169,13 @@ class Task:
     def set_state(self, index: int, state: Mapping[str, Any]) -> None:
         """Return one character to a state from `get_state`."""
         self._require_open()
-        if not isinstance(state, Mapping) or set(state) != {*self._state_arrays(), "simulator"}:
+        arrays = self._state_arrays()
+        names = {*arrays, "simulator"}
+        if not isinstance(state, Mapping) or {*state, *_LATER_STATE} != names:
             raise EnvError("That isn't the state of a DeepMimic environment. Use get_state().")
+        state = {**_LATER_STATE, **state}
         self.simulators[index].set_state(state["simulator"])
-        for name, values in self._state_arrays().items():
+        for name, values in arrays.items():
             values[index] = state[name]
 
     def require_started(self, indices: np.ndarray) -> None:
@@ -156,13 +186,16 @@ class Task:
 
     def close(self) -> None:
         """Free the Bullet worlds."""
-        self._resources.close()
-        self.simulators = []
+        while self.simulators:
+            self.simulators.pop().close()
 
-    def _new_simulator(self) -> Simulator:
-        # pybullet's interface must match its own environment, which doesn't sort them.
-        sort_contacts = not isinstance(self.interface, PybulletInterface)
-        return Simulator(self.character, self.rules.substeps, sort_contacts)
+    def _new_simulator(self, skill: Skill) -> Simulator:
+        rules = self.rules
+        if isinstance(self.interface, PybulletInterface):
+            # As in pybullet's environment, where any contact that Bullet keeps is a touch.
+            floor = rules.floor or PLANE
+            return Simulator(self.character, rules.substeps, False, floor, touch_distance=math.inf)
+        return Simulator(self.character, rules.substeps, True, rules.floor or skill.floor)
 
     def _require_open(self) -> None:
         if not self.simulators:
@@ -175,6 +208,11 @@ class Task:
             "start": self._reference.starts,
             "shift": self._reference.shifts,
             "failure": self._starts.failures,
+            "clip": self._reference.clips,
+            "yaw": self._reference.yaws,
+            "goal": self._reference.goals,
+            "shove": self._pushes.shoves,
+            "shove_steps": self._pushes.steps_left,
         }
 
     def _horizons(self, indices: np.ndarray) -> np.ndarray:
@@ -186,7 +224,7 @@ class Task:
         now = self.now(indices)
         actions = np.clip(actions.astype(float), interface.action_low, interface.action_high)
         targets = interface.targets(actions, now)
-        forces = self._pushes.forces(self._reference.began(indices), now)
+        forces = self._pushes.advance(indices, self._reference, self._starts.seeds)
         pushed = set(np.flatnonzero(forces.any(axis=1)))
         fell = np.zeros(len(indices), bool)
 
@@ -194,9 +232,9 @@ class Task:
             """One at a time, so that each is read while it's still in the processor's cache."""
             for row, index in enumerate(indices):
                 simulator = self.simulators[index]
+                simulator.watched = self._endings.fall_links[now.clips[row]]
                 simulator.step(targets[row], forces[row] if row in pushed else None)
-                fall_links = self._endings.fall_links[now.clips[row]]
-                fell[row] = not fall_links.isdisjoint(simulator.links_on_floor())
+                fell[row] = simulator.touched
                 yield simulator
 
         return Body.from_links(self.character, read_links(self.character, stepped())), fell

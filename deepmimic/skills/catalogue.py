@@ -7,18 +7,21 @@ import difflib
 import json
 import os
 from pathlib import Path
-from typing import Any, Mapping, Union
+from typing import Any, Mapping, Sequence, Union
 
 import numpy as np
 
 from deepmimic.assets import pybullet_data
+from deepmimic.character.humanoid import humanoid
+from deepmimic.engine.floors import BOX, PLANE
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats import read_motion
+from deepmimic.skills import clip_lists
 from tfharness.errors import ConfigError, warn
 from tfharness.system.files import PathLike
 
 FOLDER = Path(__file__).parent
-#: For each stock skill, the links that may touch the floor, and any training settings of its own.
+#: For each stock skill, the links that may touch the floor, and its floor if not the plane.
 CATALOGUE: dict[str, Any] = json.loads((FOLDER / "catalogue.json").read_text())
 #: A link that comes within this many metres of the floor in a user's clip may touch it.
 _NEAR_FLOOR = 0.025
@@ -33,12 +36,26 @@ class Skill:
         clip: The motion, which knows its character.
         fall_contact_bodies: The indices of the links whose touching the floor is a fall.
         stock: Whether the clip is one of those that pybullet installs.
+        sync_char_root_rot: Whether each new cycle turns the reference to the character's heading.
     """
 
     name: str
     clip: Clip
     fall_contact_bodies: tuple[int, ...]
     stock: bool = False
+    sync_char_root_rot: bool = False
+
+    @property
+    def floor(self) -> str:
+        """The floor of an environment that isn't told which to use.
+
+        For a stock skill it is the one that its shipped policy learned on. For other clips of the
+        humanoid it is the plane, which policies from the first release depend on. Other characters
+        stand on the box. Whatever plays a checkpoint uses the checkpoint's own floor.
+        """
+        if self.stock:
+            return CATALOGUE[self.name].get("floor", PLANE)
+        return PLANE if self.clip.character == humanoid() else BOX
 
     def get_state(self) -> dict[str, Any]:
         """Values that a checkpoint can hold. The clip is left out if every install has it."""
@@ -109,6 +126,31 @@ def load_skill(source: SkillSource) -> Skill:
     for message in clip.warnings:
         warn(f"{source}: {message}")
     return _own_skill(Path(source).stem, clip)
+
+
+def load_skills(source: SkillSource | Sequence[SkillSource]) -> list[Skill]:
+    """One skill, or several of one character: from a list, a folder of clips or a list's file.
+
+    Such a file is the original DeepMimic's: `{"Motions": [{"File": "walk.txt"}, ...]}`.
+
+    Raises:
+        ConfigError: There is no clip, or the clips are of different characters.
+        FileError: A file can't be read.
+    """
+    sources = [source] if isinstance(source, str) or not isinstance(source, Sequence) else source
+    skills = [load_skill(part) for whole in sources for part in _clips_in(whole)]
+    if not skills:
+        raise ConfigError(f"There is no clip in {source}.")
+    for skill in skills:
+        if skill.clip.character != skills[0].clip.character:
+            raise ConfigError(f"{skills[0].name} and {skill.name} are of different characters.")
+    return skills
+
+
+def _clips_in(source: SkillSource) -> Sequence[SkillSource]:
+    if not isinstance(source, (str, os.PathLike)) or stock_name(source):
+        return [source]
+    return clip_lists.clip_files(Path(source)) or [source]
 
 
 def _stock_skill(name: str, clip: Clip) -> Skill:

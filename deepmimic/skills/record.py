@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any, Mapping, NamedTuple
 
+from deepmimic.engine.floors import PLANE
 from deepmimic.skills.catalogue import Skill
 from tfharness import checkpoint
 from tfharness.errors import CheckpointError
@@ -37,6 +38,8 @@ class SkillRecord:
         rules: The fields of `Rules` that its training episodes had.
         rehearsal: The fields of its `RehearsalConfig`. Empty if there was no rehearsal.
         init_from: The policy that the run started from, if any.
+        other_skills: The rest of what it learned, if it was trained on several clips.
+        rehearsal_version: Which version of the rehearsal its run uses.
     """
 
     interface: str
@@ -46,6 +49,8 @@ class SkillRecord:
     rules: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     rehearsal: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     init_from: Origin | None = None
+    other_skills: tuple[Skill, ...] = ()
+    rehearsal_version: int = 1
 
     @staticmethod
     def is_in(metadata: Mapping[str, Any]) -> bool:
@@ -73,6 +78,8 @@ class SkillRecord:
                 rules=dict(stored.get("rules", {})),
                 rehearsal=dict(stored.get("rehearsal", {})),
                 init_from=Origin(**stored["init_from"]) if "init_from" in stored else None,
+                other_skills=tuple(map(Skill.from_state, stored.get("other_skills", ()))),
+                rehearsal_version=stored.get("rehearsal_version", 1),
             )
 
     def to_metadata(self) -> dict[str, Any]:
@@ -84,19 +91,29 @@ class SkillRecord:
         }
         if self.skill is not None:
             stored["skill"] = self.skill.get_state()
+        if self.other_skills:
+            stored["other_skills"] = [skill.get_state() for skill in self.other_skills]
+        if self.rules:
             stored["rules"] = dict(self.rules)
+        if self.rehearsal:
             stored["rehearsal"] = dict(self.rehearsal)
+            stored["rehearsal_version"] = self.rehearsal_version
         if self.init_from is not None:
             stored["init_from"] = dict(self.init_from._asdict())
         return {_KEY: stored}
 
-    def trained_skill(self) -> Skill:
-        """`skill`, which every run of ours has. Without one it raises `CheckpointError`."""
+    def trained_skills(self) -> list[Skill]:
+        """All that it learned. Every run of ours says so; any other raises `CheckpointError`."""
         if self.skill is None:
             raise CheckpointError("This checkpoint doesn't say which skill it was trained on.")
-        return self.skill
+        return [self.skill, *self.other_skills]
 
     @property
     def playing_rules(self) -> dict[str, Any]:
         """The options of `Rules` that an environment needs for this policy to act as it learned."""
-        return {"interface": self.interface, "substeps": self.substeps}
+        return {
+            "interface": self.interface,
+            "substeps": self.substeps,
+            "floor": self.rules.get("floor", PLANE),  # the first release had no other
+            "sync_char_root_rot": self.rules.get("sync_char_root_rot"),
+        }

@@ -66,7 +66,7 @@ def train(
     check_limits(steps, minutes, eval_every)
     placement = agents.Placement(usable_cores() if workers is None else workers, ray)
     asked = None if skill is None else load_skill(skill)
-    with Run(out, resume=resume, overwrite=overwrite) as run:
+    with Run(out, resume=resume, overwrite=overwrite, inputs=[init_from]) as run:
         if resume:
             agent = agents.resumed_agent(run, asked, settings or {}, seed, placement)
         elif asked is None:
@@ -74,7 +74,7 @@ def train(
         else:
             agent = agents.new_agent(asked, settings or {}, init_from, seed or 0, placement)
         with agent:
-            trained = SkillRecord.read(agent.metadata).trained_skill()
+            trained = SkillRecord.read(agent.metadata).trained_skills()[0]
             return run.train(
                 agent,
                 functools.partial(_score, agent, trained),

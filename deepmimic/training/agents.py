@@ -56,7 +56,7 @@ def new_agent(
             version=NativeInterface.version,
             substeps=Rules.substeps,
             skill=skill,
-            rules=rules,
+            rules={**rules, "floor": skill.floor},
             rehearsal=dataclasses.asdict(rehearsal),
             init_from=warm_start.start_from(agent, skill, teacher, origin) if fine_tuning else None,
         )
@@ -76,7 +76,7 @@ def resumed_agent(
     content = checkpoint.read(run.latest)
     with checkpoint.parsing(run.latest):
         record = policies.playable_record(content["policy"]["metadata"], run.latest)
-        skill = record.trained_skill()
+        skill = record.trained_skills()[0]
         # A rule that is newer than the run stays off.
         rules = {name: record.rules.get(name, getattr(Rules, name)) for name in recipe.RULE_NAMES}
         rehearsal = RehearsalConfig(**(record.rehearsal or {"rehearsal_steps": 0}))

@@ -1,10 +1,13 @@
 """pybullet's own environment and Bullet's kinematics, as oracles."""
 
+import sys
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import deepmimic
-from benchmarks.common import pybullet_env
+from benchmarks.common import open_pybullet_envs, pybullet_env
 from deepmimic.character import kinematics
 from deepmimic.character.humanoid import humanoid
 from deepmimic.engine.bullet import per_motor, pybullet
@@ -16,11 +19,7 @@ MOTORS = HUMANOID.motors.tolist()
 FIRST = np.array([0])
 
 
-@pytest.mark.smoke
-@pytest.mark.parametrize(("skill", "phase"), [("walk", 0.1), ("backflip", 0.0)])
-def test_observations_and_falls_match_through_contacts(skill, phase):
-    ours, theirs = deepmimic.DeepMimicEnv(skill, "pybullet"), pybullet_env(skill)
-    obs, _ = ours.reset(options={"phase": phase})
+def copy_pose(ours, theirs, phase):
     client, body, pose = theirs._pybullet_client, theirs._humanoid._sim_model, ours.poses()[0]
     client.resetBasePositionAndOrientation(body, pose.root_position, pose.rotations[0])
     client.resetBaseVelocity(body, pose.root_velocity, pose.spins[0])
@@ -33,19 +32,50 @@ def test_observations_and_falls_match_through_contacts(skill, phase):
     theirs.t = phase * ours.skill.clip.duration
     theirs._humanoid.setSimTime(theirs.t)
 
+
+@pytest.mark.smoke
+@pytest.mark.parametrize(("skill", "phase"), [("walk", 0.1), ("backflip", 0.0)])
+def test_observations_and_falls_match_through_contacts(skill, phase):
+    ours, theirs = deepmimic.DeepMimicEnv(skill, "pybullet"), pybullet_env(skill)
+    obs, _ = ours.reset(options={"phase": phase})
+    client = theirs._pybullet_client
+    copy_pose(ours, theirs, phase)
+
     contacts, rng = 0, np.random.RandomState(0)
     for _ in range(8):
         np.testing.assert_allclose(obs, theirs.record_state(0), atol=2e-3)
         action = 0.3 * rng.randn(36)
         obs, _, fell, _, _ = ours.step(action)
         theirs.set_action(0, action.astype(np.float32))
+        touched = False
         for _ in range(8):
             theirs.update(1 / 240)
+            touched |= theirs._humanoid.terminates()
         contacts += len(ours.task.simulators[0].links_on_floor())
-        assert fell == theirs._humanoid.terminates()
+        assert fell == touched
     assert contacts >= 4
     ours.close()
     client.disconnect()
+
+
+def test_the_gym_interface_matches_pybullets_gym_environment(monkeypatch):
+    open_pybullet_envs()
+    # It imports a module that newer setuptools lack, and a logger that needs MPI.
+    for name in ("pkg_resources", "pybullet_utils.logger"):
+        monkeypatch.setitem(sys.modules, name, mock.Mock())
+    from pybullet_envs.deep_mimic.gym_env import HumanoidDeepMimicWalkBulletEnv
+
+    theirs = HumanoidDeepMimicWalkBulletEnv()
+    ours = deepmimic.DeepMimicEnv("walk", "pybullet-gym")
+    for bound in ("low", "high"):
+        expected = getattr(theirs.action_space, bound)
+        np.testing.assert_allclose(getattr(ours.action_space, bound), expected, atol=1e-6)
+    assert ours.reset(options={"phase": 0.0})[0][0] == -1
+    copy_pose(ours, theirs._internal_env, 0.0)
+    for action in [np.zeros(36), *(0.05 * np.random.RandomState(0).randn(5, 36))]:
+        np.testing.assert_allclose(ours.step(action)[0], theirs.step(action)[0], atol=2e-3)
+    ours.close()
+    theirs._p.disconnect()
 
 
 def test_forward_kinematics_and_clearances_equal_bullets():

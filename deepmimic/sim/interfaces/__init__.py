@@ -7,13 +7,16 @@ improve one by adding a version beside it.
 from __future__ import annotations
 
 from deepmimic.sim.interfaces.base import Interface
+from deepmimic.sim.interfaces.lookahead import LookaheadInterface
 from deepmimic.sim.interfaces.native import NativeInterface
-from deepmimic.sim.interfaces.pybullets import PybulletInterface
+from deepmimic.sim.interfaces.pybullets import PybulletGymInterface, PybulletInterface
 from tfharness.errors import ConfigError
 
 INTERFACES: dict[str, type[Interface]] = {
     NativeInterface.name: NativeInterface,
     PybulletInterface.name: PybulletInterface,
+    PybulletGymInterface.name: PybulletGymInterface,
+    LookaheadInterface.name: LookaheadInterface,
 }
 
 

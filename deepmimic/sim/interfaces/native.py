@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Mapping, NamedTuple
 
 import numpy as np
 
@@ -28,9 +28,11 @@ class NativeInterface(Interface):
 
     Attributes:
         parts: The columns of each part of the observation, by name.
+        clip_parts: The parts that only follow the clip, whatever the character does.
     """
 
     name = "native"
+    clip_parts: tuple[str, ...] = ("sines", "cosines", "reference_pose")
 
     def __init__(self, clips: ClipSet, step_seconds: float) -> None:
         super().__init__(clips, step_seconds)
@@ -159,5 +161,10 @@ def _parts(character: Character) -> dict[str, slice]:
         "end_heights": ends,
         "contacts": ends,
     }
+    return columns(widths)
+
+
+def columns(widths: Mapping[str, int]) -> dict[str, slice]:
+    """Where parts of these widths lie when they are put side by side."""
     stops = np.cumsum(list(widths.values())).tolist()
     return {name: slice(stop - widths[name], stop) for name, stop in zip(widths, stops)}
