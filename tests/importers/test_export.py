@@ -1,17 +1,20 @@
 """Exports, run with nothing of ours."""
 
+import importlib.util
 import json
+import shutil
 
 import numpy as np
 import pytest
 
+import deepmimic
 import tfharness as th
 from tests import toys
-from tests.agents.test_ppo import MEMORY
+from tests.agents.test_ppo import MEMORY, SMALL
+from tests.importers import exported
 from tests.support import python
+from tfharness.graph.compat import tf
 from tfharness.system import nest
-
-pytestmark = pytest.mark.smoke
 
 PLAY_EXPORTS = """
 import json, sys
@@ -43,12 +46,10 @@ for run in (saved, frozen):
 
 
 def flat(value, prefix):
-    return {
-        name.replace(".", "_"): np.asarray(leaf).tolist()
-        for name, leaf in nest.named_leaves(value, prefix)
-    }
+    return {name: np.asarray(leaf).tolist() for name, leaf in exported.flat(value, prefix).items()}
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize(
     "make",
     [
@@ -59,6 +60,8 @@ def flat(value, prefix):
 def test_exports_give_the_policys_own_actions_without_this_package(command, tmp_path, make):
     with make() as agent:
         agent.learn(48).save("a")
+        if importlib.util.find_spec("onnxruntime"):
+            exported.assert_onnx_acts_alike(agent.policy, tmp_path / "model.onnx")
         actor, space, rng = (
             agent.policy.actor(),
             agent.policy.observation_space,
@@ -80,3 +83,36 @@ def test_exports_give_the_policys_own_actions_without_this_package(command, tmp_
         for theirs, ours in zip(json.loads(line), expected):
             for name in ours:
                 np.testing.assert_allclose(theirs[name], ours[name], atol=1e-5)
+
+
+def test_a_deepmimic_skill_runs_in_onnxruntime(tmp_path):
+    env = deepmimic.DeepMimicEnv("backflip")
+    obs = np.stack([env.reset(seed=seed)[0] for seed in range(4)])
+    env.close()
+    with deepmimic.load_policy("backflip") as policy:
+        exported.assert_onnx_acts_alike(policy, tmp_path / "backflip.onnx", obs)
+
+
+def test_an_op_that_onnx_lacks_is_named(tmp_path):
+    pytest.importorskip("tf2onnx")
+    with th.PPO("CartPole-v1", SMALL, network=lambda *_: tf.math.digamma) as agent:
+        with pytest.raises(th.ConfigError, match="Digamma"):
+            th.export_policy(agent.policy, tmp_path / "p.onnx")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_export_replaces_only_an_earlier_export(command, tmp_path):
+    with th.PPO("CartPole-v1", SMALL) as agent:
+        agent.policy.save("a.tfh")
+    shutil.copy("a.tfh", "b.pb")
+    for name in ("notes.pb", "notes.onnx"):
+        (tmp_path / name).write_text("mine")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    command("tfharness", "export", "a.tfh", "a.tfh", "--format", "frozen").refused("an input")
+    for name in ("b.pb", "notes.pb", "notes.onnx"):
+        command("tfharness", "export", "a.tfh", name).refused("Won't write over", name)
+    command("tfharness", "export", "a.tfh", "p.tflite").refused("'.tflite'", ".onnx")
+    command("tfharness", "export", "a.tfh", "").refused("empty")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    for _ in range(2):
+        assert command("tfharness", "export", "a.tfh", "p.PB", "--json").json["format"] == "frozen"

@@ -3,34 +3,34 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
+import os
 
-from tfharness.cli.common import (
-    Result,
-    add_command,
-    load_tensorflow,
-)
+from tfharness import checkpoint
+from tfharness.cli.command import Commands, Result, add_command
+from tfharness.cli.startup import load_tensorflow
+from tfharness.system.files import check_output
 
 
 def export(args: argparse.Namespace) -> Result:
-    """Write a policy as a SavedModel or a frozen graph."""
+    """Write a policy as ONNX, a SavedModel or a frozen graph."""
+    source = checkpoint.locate(args.checkpoint, checkpoint.BEST)
+    if os.path.isfile(args.out):
+        check_output(args.out, "an export", inputs=[source])
     load_tensorflow()
     from tfharness.policies.export import export_policy
     from tfharness.policies.loading import load_policy
 
-    with load_policy(args.checkpoint) as policy:
+    with load_policy(source) as policy:
         written = export_policy(policy, args.out, args.format)
-    lines = [
-        f"  {side[:-1]} {name}: {spec}"
-        for side in ("inputs", "outputs")
-        for name, spec in written[side].items()
-    ]
-    return Result({"path": args.out, **written}, "\n".join([f"Wrote {args.out}.", *lines]))
+    lines = [f"Wrote {args.out}."]
+    lines += [f"  input {name}: {spec}" for name, spec in written["inputs"].items()]
+    lines += [f"  output {name}: {spec}" for name, spec in written["outputs"].items()]
+    return Result({"path": args.out, **written}, "\n".join(lines))
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     """Add the command and its arguments."""
     add = add_command(commands, "export", export).add_argument
     add("checkpoint", metavar="CHECKPOINT", help="a checkpoint or a run folder")
-    add("out", metavar="OUT", help="a folder for a SavedModel, or a .pb file for a frozen graph")
-    add("--format", choices=["saved_model", "frozen"], help="default: by OUT's suffix")
+    add("out", metavar="OUT", help="an .onnx file, a .pb file, or a folder for a SavedModel")
+    add("--format", choices=["saved_model", "frozen", "onnx"], help="default: by OUT's suffix")

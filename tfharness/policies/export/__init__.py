@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
-from tfharness.errors import ConfigError
-from tfharness.policies.export.frozen import write_frozen
+from tfharness.errors import ConfigError, FileError
+from tfharness.policies.export.frozen import is_frozen, write_frozen
+from tfharness.policies.export.onnx import is_onnx, write_onnx
 from tfharness.policies.export.saved_model import write_saved_model
 from tfharness.policies.export.serving import serving_graph
 from tfharness.policies.neural import NeuralPolicy
-from tfharness.system.files import PathLike
+from tfharness.system.files import PathLike, check_output
 
-_WRITERS = {"saved_model": write_saved_model, "frozen": write_frozen}
+_WRITERS = {"saved_model": write_saved_model, "frozen": write_frozen, "onnx": write_onnx}
+_SUFFIXES = {"": "saved_model", ".pb": "frozen", ".onnx": "onnx"}
 FORMATS = tuple(_WRITERS)
 
 
@@ -22,23 +25,40 @@ def export_policy(
     """Write a policy's noiseless actions, with its normalizer and memory, for other runtimes.
 
     Args:
-        policy: An agent's `policy`, or one from `load_policy`.
-        path: The file or folder to write.
-        format: "saved_model" or "frozen". By default a path that ends in `.pb` gets a frozen
-            graph, and any other a SavedModel.
+        policy: An agent's `policy`, or one from `load_policy` or `import_policy`.
+        path: The file or folder to write. It may replace only a file of the same format.
+        format: "saved_model", "frozen" or "onnx". By default `.pb` means a frozen graph, `.onnx`
+            means ONNX, and a name with no suffix means a SavedModel.
 
     Returns:
         The `format`, and the `inputs` and `outputs`, which map each tensor's name to its dtype
         and shape, as in `{"obs": "float32 [None, 4]"}`.
 
     Raises:
-        ConfigError: The format is unknown.
-        FileError: The path can't be written, or is a SavedModel's folder and isn't empty.
+        ConfigError: The format or the suffix is unknown, or ONNX needs tf2onnx or lacks an op.
+        FileError: The path can't be written, or holds something else.
     """
-    if not format:
-        format = "frozen" if Path(path).suffix.lower() == ".pb" else "saved_model"
+    if not os.fspath(path):
+        raise FileError("The name to export to is empty.")
+    format = format or _format_of(Path(path))
     if format not in FORMATS:
-        raise ConfigError(f"There is no export format {format!r}. Use {' or '.join(FORMATS)}.")
+        raise ConfigError(f"There is no export format {format!r}. Use {', '.join(FORMATS)}.")
+    if format == "frozen":
+        check_output(path, "a frozen graph", is_frozen)
+    elif format == "onnx":
+        check_output(path, "an ONNX model", is_onnx)
     graph = serving_graph(policy)
     _WRITERS[format](graph, path)
     return {"format": format, "inputs": graph.inputs, "outputs": graph.outputs}
+
+
+def _format_of(path: Path) -> str:
+    suffix = path.suffix.lower()
+    if suffix in _SUFFIXES:
+        return _SUFFIXES[suffix]
+    if suffix[1:].isdigit() or os.path.isdir(path):  # "model-1.2" is a folder's name
+        return "saved_model"
+    raise ConfigError(
+        f"There is no export format for {suffix!r}. End the name in .onnx or .pb, give it no "
+        "suffix for a SavedModel, or say which with --format."
+    )

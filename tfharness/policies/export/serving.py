@@ -32,9 +32,7 @@ class ServingGraph(NamedTuple):
 def serving_graph(policy: NeuralPolicy) -> ServingGraph:
     """Build and freeze the step in a scope of its own, since the policy's takes no more ops."""
     with GraphScope() as scope, without_deprecation_notices():
-        twin = type(policy)(
-            scope, policy.observation_space, policy.action_space, policy.config, policy.network
-        )
+        twin = policy.rebuild(scope)
         with scope.build():
             inputs, outputs = _build_step(twin)
         scope.initialize()
@@ -60,8 +58,7 @@ def _build_step(policy: NeuralPolicy) -> tuple[dict[str, Tensor], dict[str, Tens
     if policy.state_size:
         state = inputs["state"] = scope.placeholder("state", [None, policy.state_size])
     # A state is the policy's memory, then the previous action, then the previous reward.
-    reads_reward = getattr(policy.config, "use_prev_reward", False)
-    if reads_reward:
+    if policy.reads_reward:
         inputs["prev_reward"] = scope.placeholder("prev_reward", [None])
         state = tf.concat([state[:, :-1], inputs["prev_reward"][:, None]], axis=1)
 
@@ -72,7 +69,7 @@ def _build_step(policy: NeuralPolicy) -> tuple[dict[str, Tensor], dict[str, Tens
         next_state = [memory]
         if getattr(policy.config, "use_prev_action", False):
             next_state.append(_encode(policy.action_space, actions))
-        if reads_reward:
+        if policy.reads_reward:
             next_state.append(tf.zeros_like(state[:, :1]))
         outputs["next_state"] = tf.concat(next_state, axis=1)
     # A closing slash makes TensorFlow take the name as it is, and not number it.

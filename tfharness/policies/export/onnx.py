@@ -1,0 +1,73 @@
+"""ONNX: one file for onnxruntime and other runtimes, with no TensorFlow."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from pathlib import Path
+from typing import Iterator
+
+from tfharness.errors import ConfigError
+from tfharness.graph.compat import without_deprecation_notices
+from tfharness.policies.export.serving import ServingGraph
+from tfharness.system.files import PathLike, atomic_path
+
+OPSET = 15
+_IR_VERSION = 8  # the oldest that holds this opset, so that older runtimes open the file
+
+
+def write_onnx(graph: ServingGraph, path: PathLike) -> None:
+    """Convert the graph with tf2onnx, and write it with the tensors' own names."""
+    try:
+        import onnx
+        import tf2onnx
+    except ImportError:
+        raise ConfigError("Writing ONNX needs tf2onnx: pip install tf2onnx") from None
+    inputs = [f"{name}:0" for name in graph.inputs]
+    outputs = [f"{name}:0" for name in graph.outputs]
+    with _silent("tf2onnx"), without_deprecation_notices():
+        try:
+            model, _ = tf2onnx.convert.from_graph_def(
+                graph.definition,
+                name="policy",
+                input_names=inputs,
+                output_names=outputs,
+                opset=OPSET,
+                tensors_to_rename={name: name[: -len(":0")] for name in inputs + outputs},
+            )
+        except (
+            ValueError,
+            RuntimeError,
+            LookupError,
+            AssertionError,
+            NotImplementedError,
+        ) as error:
+            raise ConfigError(f"tf2onnx can't convert this policy: {error}") from None
+    # tf2onnx keeps an op that it can't convert, and only logs that.
+    foreign = [node.op_type for node in model.graph.node if not onnx.defs.has(node.op_type)]
+    if foreign:
+        raise ConfigError(
+            f"ONNX has nothing for the {foreign[0]} op in this policy's network. Export a frozen "
+            "graph or a SavedModel."
+        )
+    model.ir_version = _IR_VERSION
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(model.SerializeToString())
+
+
+def is_onnx(path: Path) -> bool:
+    """Tell whether a file starts as a model does: with its format's version, then a text field."""
+    with path.open("rb") as file:
+        start = file.read(3)
+    return start[:1] == b"\x08" and start[2:] in (b"\x12", b"\x1a", b"\x22", b"\x3a")
+
+
+@contextlib.contextmanager
+def _silent(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
