@@ -1,11 +1,14 @@
 # Editors and mypy read this file, and the package imports each name in it on first use.
 
+from .character.loading import load_character as load_character
 from .character.model import Character as Character
 from .evaluation import Score as Score
 from .evaluation import evaluate as evaluate
+from .evaluation import rules_for as rules_for
 from .motion.clip import Clip as Clip
 from .motion.formats import read_motion as read_motion
 from .motion.formats import write_motion as write_motion
+from .motion.joining import join_motions as join_motions
 from .policies import load_policy as load_policy
 from .sim.env import DeepMimicEnv as DeepMimicEnv
 from .sim.env import DeepMimicVectorEnv as DeepMimicVectorEnv
