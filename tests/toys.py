@@ -110,6 +110,91 @@ class Recall:
         return 2 + (self.steps == 5), float(ended and action == self.cue), ended, False, {}
 
 
+class Sign:
+    """Naming the sign of a feature earns 1. The feature has any `scale` and `shift`."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (2,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, scale=1.0, shift=0.0):
+        self.scale, self.shift = scale, shift
+
+    def reset(self, seed=None):
+        self.rng, self.steps = np.random.RandomState(seed), 0
+        return self.observe(), {}
+
+    def step(self, action):
+        reward, self.steps = float(action == (self.x > 0)), self.steps + 1
+        return self.observe(), reward, self.steps == 10, False, {}
+
+    def observe(self):
+        self.x, noise = self.rng.randn(2)
+        return np.array([self.scale * self.x + self.shift, noise], np.float32)
+
+
+class Doors:
+    """A higher door pays more, and some are locked. `source` is how the mask is given."""
+
+    def __init__(self, source="info", counts=(4,), dead_end=None):
+        self.source, self.counts, self.dead_end = source, counts, dead_end
+        self.action_space = spaces.MultiDiscrete(counts) if counts[1:] else spaces.Discrete(*counts)
+        self.observation_space = spaces.Box(0, 9, (1,), np.float32)
+        if source == "observation":
+            mask = spaces.MultiBinary(sum(counts))
+            self.observation_space = spaces.Dict({"action_mask": mask, "t": self.observation_space})
+        if source == "method":
+            self.action_masks = lambda: np.concatenate(self.open)
+
+    def reset(self, seed=None, options=None):
+        self.rng, self.steps, self.paid = np.random.RandomState(seed), 0, 0
+        return self.observe()
+
+    def step(self, action):
+        doors = np.atleast_1d(action)
+        assert all(open[door] for open, door in zip(self.open, doors)), "an illegal action"
+        self.steps += 1
+        self.paid += int(doors.sum())
+        obs, info = self.observe()
+        info.update(paid=self.paid, note="text", nested={"steps": self.steps})
+        return obs, float(doors.sum()), self.steps == 5, False, info
+
+    def observe(self):
+        self.open = [self.rng.permutation(count) < (count + 1) // 2 for count in self.counts]
+        if self.steps in (5, self.dead_end):
+            self.open[-1][:] = False
+        obs, mask = np.array([self.steps], np.float32), np.concatenate(self.open)
+        if self.source == "observation":
+            return {"action_mask": mask.astype(np.int8), "t": obs}, {}
+        return obs, {"action_mask": mask} if self.source == "info" else {}
+
+
+class Spot:
+    """Naming the half of an image that holds a bright spot earns 1."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, shape=(8, 8, 1), in_dict=False):
+        self.shape, self.in_dict = shape, in_dict
+        self.observation_space = spaces.Box(0, 255, shape, np.uint8)
+        if in_dict:
+            parts = {"camera": self.observation_space, "t": spaces.Discrete(5)}
+            self.observation_space = spaces.Dict(parts)
+
+    def reset(self, seed=None):
+        self.rng, self.steps = np.random.RandomState(seed), 0
+        return self.observe(), {}
+
+    def step(self, action):
+        reward, self.steps = float(action == self.side), self.steps + 1
+        return self.observe(), reward, False, self.steps == 4, {}
+
+    def observe(self):
+        image = self.rng.randint(30, size=self.shape, dtype=np.uint8)
+        self.side, half = self.rng.randint(2), self.shape[1] // 2
+        image[:, self.side * half + self.rng.randint(half)] = 255
+        return {"camera": image, "t": self.steps} if self.in_dict else image
+
+
 class GoesNaN(Drift):
     total = 0
 

@@ -101,13 +101,14 @@ class PolicyConfig(Config):
         activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
         obs_clip: Normalized observations are clipped to this many standard deviations, or
             not at all if it is None.
-        obs_min_std: An observation feature is never divided by less than this.
+        obs_min_std: If None, each observation feature is divided by its own spread, so its
+            unit doesn't matter. A number is a floor on that divisor, in the feature's unit.
     """
 
     hidden_sizes: Sequence[int] = _setting((64, 64), _sizes)
     activation: str = _setting("tanh", _one_of(*ACTIVATIONS))
     obs_clip: float | None = _setting(10.0, _optional(check_positive))
-    obs_min_std: float = _setting(1e-4, check_positive)
+    obs_min_std: float | None = _setting(None, _optional(check_positive))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,7 +120,8 @@ class StochasticPolicyConfig(PolicyConfig):
         activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
         obs_clip: Normalized observations are clipped to this many standard deviations, or
             not at all if it is None.
-        obs_min_std: An observation feature is never divided by less than this.
+        obs_min_std: If None, each observation feature is divided by its own spread, so its
+            unit doesn't matter. A number is a floor on that divisor, in the feature's unit.
         lstm_size: The units of an LSTM after the hidden layers, or 0 for none.
         use_prev_action: Whether the previous action is an input, beside the observation.
         use_prev_reward: Whether the previous reward is an input, beside the observation.
@@ -127,7 +129,6 @@ class StochasticPolicyConfig(PolicyConfig):
             are in the Box's own units.
     """
 
-    obs_min_std: float = _setting(0.25, check_positive)
     lstm_size: int = _setting(0, _integer(0, 4096))
     use_prev_action: bool = _setting(False, _flag)
     use_prev_reward: bool = _setting(False, _flag)
@@ -143,7 +144,8 @@ class PPOConfig(StochasticPolicyConfig):
         activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
         obs_clip: Normalized observations are clipped to this many standard deviations, or
             not at all if it is None.
-        obs_min_std: An observation feature is never divided by less than this.
+        obs_min_std: If None, each observation feature is divided by its own spread, so its
+            unit doesn't matter. A number is a floor on that divisor, in the feature's unit.
         lstm_size: The units of an LSTM after the hidden layers, or 0 for none.
         use_prev_action: Whether the previous action is an input, beside the observation.
         use_prev_reward: Whether the previous reward is an input, beside the observation.
@@ -173,6 +175,9 @@ class PPOConfig(StochasticPolicyConfig):
             None, and never if 0.
         warmup_steps: Only the critic learns for this many steps, which protects an actor
             that starts out good.
+        use_action_mask: Whether to keep to the legal choices, if the environment names them.
+        use_cnn: Whether a uint8 image goes through a CNN. If not, or if `network` is given,
+            its pixels are features like any other.
     """
 
     num_envs: int = _setting(8, _integer(1, 65_536))
@@ -193,6 +198,8 @@ class PPOConfig(StochasticPolicyConfig):
     std_factors: Sequence[float] | None = _setting(None, _optional(_each(check_positive)))
     normalizer_steps: int | None = _setting(None, _optional(_integer(0)))
     warmup_steps: int = _setting(0, _integer(0))
+    use_action_mask: bool = _setting(True, _flag)
+    use_cnn: bool = _setting(True, _flag)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -204,7 +211,8 @@ class DeterministicPolicyConfig(PolicyConfig):
         activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
         obs_clip: Normalized observations are clipped to this many standard deviations, or
             not at all if it is None.
-        obs_min_std: An observation feature is never divided by less than this.
+        obs_min_std: If None, each observation feature is divided by its own spread, so its
+            unit doesn't matter. A number is a floor on that divisor, in the feature's unit.
         critics: How many critics there are. They learn from the lowest of their targets' values.
     """
 
@@ -222,10 +230,11 @@ class TD3Config(DeterministicPolicyConfig):
         activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
         obs_clip: Normalized observations are clipped to this many standard deviations, or
             not at all if it is None.
-        obs_min_std: An observation feature is never divided by less than this.
+        obs_min_std: If None, each observation feature is divided by its own spread, so its
+            unit doesn't matter. A number is a floor on that divisor, in the feature's unit.
         critics: How many critics there are. They learn from the lowest of their targets' values.
         replay_capacity: How many transitions the replay buffer keeps.
-        warmup_steps: Actions are uniformly random for this many steps, and then updates begin.
+        warmup_steps: How many steps fill the replay buffer before updates begin.
         batch_size: The transitions that one update samples.
         updates_per_step: The critics' updates for each step of the environment.
         steps_per_iteration: The steps that one call of `train` takes. It has no effect on
@@ -239,7 +248,14 @@ class TD3Config(DeterministicPolicyConfig):
         target_noise: The standard deviation of the noise that smooths the target's action,
             where 1 is half a Box's width.
         target_noise_clip: The largest size of that noise, in the same unit.
-        normalize_obs: Whether to fit the observation normalizer to the warm-up's steps.
+        normalize_obs: Whether the observation normalizer learns. It starts from the warm-up's
+            steps, and with an `obs_min_std` it stays as they left it.
+        use_action_mask: Whether to keep to the legal choices, if the environment names them.
+        use_cnn: Whether a uint8 image goes through a CNN. If not, or if `network` is given,
+            its pixels are features like any other.
+        random_warmup: Whether the warm-up's actions are uniformly random, or the policy's own.
+        critic_warmup_updates: The actor stays as it is for this many updates of the critics,
+            which protects an actor that starts out good.
     """
 
     replay_capacity: int = _setting(1_000_000, _integer(1))
@@ -256,6 +272,10 @@ class TD3Config(DeterministicPolicyConfig):
     target_noise: float = _setting(0.2, _not_negative)
     target_noise_clip: float = _setting(0.5, _not_negative)
     normalize_obs: bool = _setting(True, _flag)
+    use_action_mask: bool = _setting(True, _flag)
+    use_cnn: bool = _setting(True, _flag)
+    random_warmup: bool = _setting(True, _flag)
+    critic_warmup_updates: int = _setting(0, _integer(0))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -267,10 +287,11 @@ class DDPGConfig(TD3Config):
         activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
         obs_clip: Normalized observations are clipped to this many standard deviations, or
             not at all if it is None.
-        obs_min_std: An observation feature is never divided by less than this.
+        obs_min_std: If None, each observation feature is divided by its own spread, so its
+            unit doesn't matter. A number is a floor on that divisor, in the feature's unit.
         critics: How many critics there are. They learn from the lowest of their targets' values.
         replay_capacity: How many transitions the replay buffer keeps.
-        warmup_steps: Actions are uniformly random for this many steps, and then updates begin.
+        warmup_steps: How many steps fill the replay buffer before updates begin.
         batch_size: The transitions that one update samples.
         updates_per_step: The critics' updates for each step of the environment.
         steps_per_iteration: The steps that one call of `train` takes. It has no effect on
@@ -284,7 +305,14 @@ class DDPGConfig(TD3Config):
         target_noise: The standard deviation of the noise that smooths the target's action,
             where 1 is half a Box's width.
         target_noise_clip: The largest size of that noise, in the same unit.
-        normalize_obs: Whether to fit the observation normalizer to the warm-up's steps.
+        normalize_obs: Whether the observation normalizer learns. It starts from the warm-up's
+            steps, and with an `obs_min_std` it stays as they left it.
+        use_action_mask: Whether to keep to the legal choices, if the environment names them.
+        use_cnn: Whether a uint8 image goes through a CNN. If not, or if `network` is given,
+            its pixels are features like any other.
+        random_warmup: Whether the warm-up's actions are uniformly random, or the policy's own.
+        critic_warmup_updates: The actor stays as it is for this many updates of the critics,
+            which protects an actor that starts out good.
     """
 
     critics: int = _setting(1, _integer(1, 32))

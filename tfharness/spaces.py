@@ -13,6 +13,9 @@ Value = Any
 #: A `Space`, or a space of gym or gymnasium. Neither library has to be installed.
 SpaceLike = Any
 
+#: Up to here a float holds every whole number. An integer Box that reaches further is unbounded.
+LARGEST_WHOLE = 2.0**53
+_SMALLEST_IMAGE_SIDE = 7
 _SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, Dict or Tuple"
 
 
@@ -68,7 +71,12 @@ class Space:
         if "Tuple" in kinds:
             return cls(parts=tuple(map(cls.of, space.spaces)))
         if "Box" in kinds:
-            return cls(np.asarray(space.low, space.dtype), np.asarray(space.high, space.dtype))
+            low, high = np.asarray(space.low, space.dtype), np.asarray(space.high, space.dtype)
+            if high.dtype.kind == "i":
+                # gym casts a bound of infinity to the lowest integer.
+                limits = np.iinfo(high.dtype)
+                high = np.where(high == limits.min, limits.max, high).astype(high.dtype)
+            return cls(low, high)
         if "MultiBinary" in kinds:
             return cls(np.zeros(space.shape, space.dtype), np.ones(space.shape, space.dtype), True)
         if kinds & {"Discrete", "MultiDiscrete"}:
@@ -94,6 +102,25 @@ class Space:
         if self.parts is None:
             return {"low": self.low, "high": self.high, "discrete": self.discrete}
         return {"parts": self._rebuild(part.get_state() for _, part in self._items())}
+
+    @property
+    def bounded(self) -> np.ndarray:
+        """Which elements of a leaf have two finite bounds."""
+        reach = np.maximum(np.abs(self.low.astype(float)), np.abs(self.high.astype(float)))
+        return reach < (1e30 if self.dtype.kind == "f" else LARGEST_WHOLE)
+
+    @property
+    def channels_first(self) -> bool:
+        """Whether an image has its channels on its first axis, which is then its shortest."""
+        return len(self.shape) == 3 and self.shape[0] < min(self.shape[1:])
+
+    @property
+    def is_image(self) -> bool:
+        """Whether this is a uint8 Box of at least 7 by 7 pixels, with or without channels."""
+        if self.discrete or self.dtype != np.uint8 or len(self.shape) not in (2, 3):
+            return False
+        sides = self.shape[1:] if self.channels_first else self.shape[:2]
+        return min(sides) >= _SMALLEST_IMAGE_SIDE
 
     def __repr__(self) -> str:
         if self.parts is not None:
@@ -216,12 +243,13 @@ class Space:
         if self.parts is not None:
             return self._rebuild(part.sample(rng) for _, part in self._items())
         low, high = self.low.astype(float), self.high.astype(float)
-        if self.dtype.kind != "f":
-            return np.floor(rng.uniform(low, high + 1, self.shape)).astype(self.dtype)[()]
-        bounded = np.maximum(np.abs(low), np.abs(high)) < 1e30
-        inside = rng.uniform(np.where(bounded, low, 0), np.where(bounded, high, 0), self.shape)
-        free = np.clip(rng.standard_normal(self.shape), low, high)
-        return np.where(bounded, inside, free).astype(self.dtype)
+        bounded = self.bounded
+        whole = self.dtype.kind != "f"
+        top = high + 1 if whole else high
+        drawn = rng.uniform(np.where(bounded, low, 0), np.where(bounded, top, 0), self.shape)
+        if not (whole and bounded.all()):
+            drawn = np.where(bounded, drawn, np.clip(rng.standard_normal(self.shape), low, high))
+        return np.floor(drawn).astype(self.dtype)[()] if whole else drawn.astype(self.dtype)
 
     def _outside(self, array: np.ndarray) -> bool:
         if not array.ndim:

@@ -10,8 +10,8 @@ import numpy as np
 
 from tfharness.errors import ConfigError, EnvError, NonFiniteError
 from tfharness.rollout.envs.checked import CheckedEnv
-from tfharness.rollout.envs.making import EnvSource, GymEnv
-from tfharness.rollout.policy import Policy
+from tfharness.rollout.envs.making import EnvSource, GymEnv, make_env
+from tfharness.rollout.masks import ActionMasks
 from tfharness.rollout.pool import Player, PolicySource
 from tfharness.system import nest, seeding
 
@@ -29,7 +29,7 @@ def check_env(env: GymEnv | EnvSource, steps: int = 200, seed: int = 0) -> None:
         NonFiniteError: An observation or a reward is NaN or infinite.
         EnvError: It doesn't follow the API, or the same seed gave another result.
     """
-    checked = CheckedEnv(_source(env))
+    checked = CheckedEnv(make_env(_source(env)))
     first, second = (_play_randomly(checked, steps, seed) for _ in range(2))
     if checked.env is not env:
         checked.close()
@@ -63,11 +63,11 @@ def check_policy(
         stack.callback(player.policy.close if player.env.env is env else player.close)
         calls = _record_calls(player, steps, seed)
         # In reverse, so that memory kept on the policy, and not in the state, shows.
-        for index, (obs, state, rng, action) in reversed(list(enumerate(calls))):
+        for index, (obs, state, rng, mask, action) in reversed(list(enumerate(calls))):
             _require_finite({"action": action}, f"step {index}")
-            if not nest.equal(
-                player.env.check_action(player.policy.act(obs, state, rng=rng).action), action
-            ):
+            masking = {} if mask is None else {"mask": mask}
+            again = player.policy.act(obs, state, rng=rng, **masking).action
+            if not nest.equal(player.env.check_action(again), action):
                 raise ConfigError(
                     f"{type(player.policy).__name__}.act gave another action for the same "
                     f"arguments at step {index}. Keep memory in Step.state, and draw only from rng."
@@ -80,9 +80,13 @@ def _source(env: GymEnv | EnvSource) -> EnvSource:
 
 def _play_randomly(env: CheckedEnv, steps: int, seed: int) -> list[Any]:
     rng = seeding.stream(seed, "actions")
+    masks = ActionMasks(env.observations, env.actions, enabled=True)
     results = [(env.reset(seed),)]
     for index in range(steps):
-        result: Any = env.step(env.actions.sample(rng))
+        given = None if env.mask is None else env.mask[None]
+        mask = masks.combine(nest.take(env.obs, None), given, 1)
+        masks.require_legal_action(mask, lambda _: f"at step {len(results) - 1}")
+        result: Any = env.step(masks.make_legal(env.actions.sample(rng), mask[0], rng))
         results.append(result)
         if any(result[2:]):
             results.append((env.reset(seeding.derive_seed(seed, index)),))
@@ -90,16 +94,12 @@ def _play_randomly(env: CheckedEnv, steps: int, seed: int) -> list[Any]:
 
 
 def _record_calls(player: Player, steps: int, seed: int) -> list[tuple[Any, ...]]:
-    policy: Policy = player.policy
-    calls: list[tuple[Any, ...]] = []
+    calls = []
     for index in range(steps):
         if not player.playing:
             player.start(seeding.derive_seed(seed, index), index, explore=True)
-        actor = player.actor
-        state = (
-            actor.state if player.reward is None else policy.with_reward(actor.state, player.reward)
-        )
-        arguments = copy.deepcopy((player.env.obs, state, actor.rng))
+        state = player.actor.state_after(player.reward)
+        arguments = copy.deepcopy((player.env.obs, state, player.actor.rng, player.mask))
         calls.append((*arguments, player.step()["action"]))
     return calls
 

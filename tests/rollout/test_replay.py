@@ -75,3 +75,33 @@ def test_a_million_transitions_cost_their_arrays_and_too_many_are_refused():
     assert replay.nbytes == 26 * 10**6 <= peak < 1.01 * replay.nbytes
     with pytest.raises(th.ConfigError, match=r"needs .* GB .*replay_capacity"):
         filled(10**13, 0)
+
+
+def test_keys_that_spell_one_name_keep_their_own_columns(tmp_path):
+    batch = filled(1, 1)[:]
+    batch.extras.update({"a.b": np.array([1]), "a": {"b": np.array([2])}})
+    batch.extras.update({"c[0]": np.array([3]), "c": np.array([[4]])})
+    batch.to_csv(tmp_path / "r.csv")
+    (row,) = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
+    names = ["extras.a.b", "extras.a.b#2", "extras.c[0]", "extras.c[0]#2"]
+    assert [row[name] for name in names] == ["1", "2", "3", "4"]
+
+
+@given(st.integers(1, 6), st.integers(1, 6), st.lists(st.booleans(), min_size=1, max_size=15))
+def test_images_are_stored_once_and_read_back_whole(capacity, new_capacity, ends):
+    spaces = th.Space(*np.zeros((2, 8, 8), np.uint8)), Drift.action_space
+    replay, restored = th.ReplayBuffer(*spaces, capacity), th.ReplayBuffer(*spaces, new_capacity)
+    frame, expected = 0, []
+    for end in ends:
+        replay.add(np.full((8, 8), frame), [0], 0, np.full((8, 8), frame + 1), end)
+        expected.append(frame + 1)
+        frame += 2 if end else 1
+    state = replay.get_state()
+    assert replay.nbytes == capacity * (64 + 10)
+    assert len(state["final_images"]) == 1 + sum(ends[-capacity:-1])
+    assert [step.next_obs[0, 0] for step in replay] == expected[-capacity:]
+    whole = {"capacity": capacity, "added": len(replay), "rows": dict(vars(replay[:]))}
+    del whole["rows"]["extras"], whole["rows"]["info"]  # as the first release wrote it
+    for saved in (state, whole):
+        restored.set_state(saved)
+        assert restored[:].next_obs[:, 7, 7].tolist() == expected[-min(capacity, new_capacity) :]

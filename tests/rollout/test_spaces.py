@@ -58,3 +58,13 @@ def test_actions_survive_encoding_and_stay_in_gyms_space(theirs):
 def test_what_does_not_fit_is_named(change, message):
     with pytest.raises(th.SpaceError, match=message):
         th.Space.of(Nested.observation_space).conform({**Nested().reset(0)[0], **change}, "obs")
+
+
+@pytest.mark.parametrize("high", [np.iinfo(np.int64).max, np.iinfo(np.int64).min])
+def test_an_integer_box_with_no_upper_bound_is_unbounded(high):
+    theirs = spaces.Box(0, 1, (3,), np.int64)
+    theirs.high[:] = high  # what gymnasium and gym make of infinity
+    space = th.Space.of(theirs)
+    action = ActionCodec(space).decode(np.float32([[-4, 2.6, 1e30]]), np.zeros((1, 0), int))
+    assert action.tolist() == [[0, 3, 2**53]]
+    assert (space.sample(np.random.RandomState(0)) >= 0).all()

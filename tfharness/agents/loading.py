@@ -9,6 +9,8 @@ from tfharness.agents.base import Agent
 from tfharness.agents.ppo import PPO
 from tfharness.agents.saved import agent_section
 from tfharness.agents.td3 import DDPG, TD3
+from tfharness.errors import ConfigError
+from tfharness.policies.loading import restore_policy
 from tfharness.rollout.envs.batching import Env
 from tfharness.system.files import PathLike
 
@@ -32,3 +34,18 @@ def load_agent(path: PathLike, env: Env | None = None, **options: Any) -> Agent:
     with checkpoint.parsing(path):
         algorithm = ALGORITHMS[agent_section(content, path)["algorithm"]]
     return algorithm.restore(content, path, env, **options)
+
+
+def algorithm_for(path: PathLike) -> str:
+    """Returns the name of the algorithm that best trains on from a checkpoint or a policy."""
+    path = checkpoint.locate(path, checkpoint.BEST)
+    content = checkpoint.read(path, replay=False)
+    with checkpoint.parsing(path):
+        if "agent" in content:
+            return ALGORITHMS[content["agent"]["algorithm"]].algorithm
+    with restore_policy(content, path) as policy:
+        try:
+            policy.as_trainable(TD3.policy_type.kind)
+        except ConfigError:
+            return PPO.algorithm
+    return TD3.algorithm

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import copy
 from typing import Any, ClassVar, Mapping, Sequence, TypeVar
 
 import numpy as np
@@ -10,19 +11,27 @@ import numpy as np
 from tfharness import checkpoint
 from tfharness.agents.base import Agent
 from tfharness.agents.saved import agent_section
+from tfharness.agents.starting import StartingPoint
 from tfharness.agents.td3_graph import TD3Graph
 from tfharness.config import DDPGConfig, TD3Config
-from tfharness.errors import ConfigError
+from tfharness.errors import ConfigError, warn
 from tfharness.graph.optimizers import Adam
 from tfharness.policies.deterministic import DeterministicPolicy
-from tfharness.policies.network import Network
+from tfharness.policies.encoders import Encoder
+from tfharness.policies.network import HeadedNetwork, Network
+from tfharness.policies.observations import image_feeds
 from tfharness.rollout import exploration as explore
 from tfharness.rollout.envs.batching import Env
-from tfharness.rollout.replay import ReplayBuffer
+from tfharness.rollout.envs.making import EnvKwargs
+from tfharness.rollout.envs.results import StepResult
+from tfharness.rollout.replay import NEXT_MASK, ReplayBuffer
 from tfharness.schedules import value_at
+from tfharness.spaces import Value
 from tfharness.system import nest
 from tfharness.system.files import PathLike
 
+#: The normalizer is updated at least once in this many steps, and more often at first.
+_NORMALIZER_INTERVAL = 100
 _TD3 = TypeVar("_TD3", bound="TD3")
 
 
@@ -30,7 +39,8 @@ class TD3(Agent):
     """Twin delayed DDPG, for bounded Box actions, choices, and mixtures of them.
 
     Args:
-        env: An id, "module:function", a function that makes an environment, or a `Batched`.
+        env: An id, "module:function", a class or function that makes an environment, a
+            `Batched`, or one of gymnasium's vector environments.
         config: The settings. By default, `TD3Config()`.
         exploration: An `Exploration`, or a list that is applied in order. By default it is
             Gaussian noise on boxes and epsilon-greedy on choices.
@@ -40,6 +50,9 @@ class TD3(Agent):
         ray: The address of a Ray cluster, to run the workers there.
         network: `network(scope, name, input_size)` returns a function from `[rows, input_size]`
             to `[rows, n]`, which replaces the hidden layers of the actor and of each critic.
+        encoder: `encoder(scope, name, space)` returns a function from `(obs, training)` to
+            `[rows, n]`, which runs before those layers. `obs` has the dicts and tuples of `space`.
+        env_kwargs: Arguments for making each environment.
 
     Attributes:
         replay: The `ReplayBuffer`.
@@ -69,6 +82,8 @@ class TD3(Agent):
         workers: int = 0,
         ray: str | None = None,
         network: Network | None = None,
+        encoder: Encoder | None = None,
+        env_kwargs: EnvKwargs | None = None,
     ) -> None:
         if not isinstance(config, (TD3Config, type(None))):
             raise ConfigError(
@@ -76,7 +91,7 @@ class TD3(Agent):
                 f"{type(config).__name__}."
             )
         self.exploration: Any = exploration
-        super().__init__(env, config, seed, workers, ray, network)
+        super().__init__(env, config, seed, workers, ray, network, encoder, env_kwargs)
 
     def save(self, path: PathLike, *, replay: bool = True) -> None:
         """Writes all that is needed to go on exactly as if training had never stopped.
@@ -101,14 +116,52 @@ class TD3(Agent):
     ) -> _TD3:
         """Does what `load` does, from the `content` of the checkpoint at `path`."""
         saved = agent_section(content, path)
+        if cls is TD3 and saved.get("algorithm") == DDPG.algorithm:
+            return DDPG.restore(content, path, env, **options)  # type: ignore[return-value]
         if options.get("exploration") is None and "exploration" in saved:
             with checkpoint.parsing(path):
                 parts = explore.rebuild(saved["exploration"])
             options["exploration"] = parts[0] if len(parts) == 1 else parts
         return super().restore(content, path, env, **options)
 
+    def value(self, obs: Value, *, mask: Value = None) -> float | np.ndarray:
+        """Returns the lowest of the critics' values of the policy's own action.
+
+        Args:
+            obs: An observation, or a batch of them.
+            mask: The legal choices, if they aren't part of the observation.
+
+        Returns:
+            A number, or `[rows]` for a batch.
+
+        Raises:
+            SpaceError: The observation or the mask doesn't fit its space.
+        """
+        values = self.policy.q_values(obs, self.policy.act(obs, mask=mask).action).min(axis=0)
+        is_batch = self.policy.observation_space.batch_shape(obs, "observation")
+        return values if is_batch else float(values[0])
+
+    def _start_episode(self) -> None:
+        super()._start_episode()
+        self._sampling_chain: explore.Chain | None = None
+
+    def _explore(self, obs: Value, reward: float | None, mask: Value) -> Value:
+        if self._sampling_chain is None:
+            # A copy, since noise that drifts is part of the training's state.
+            self._sampling_chain = copy.deepcopy(self._chain, {id(self): self})
+            self._sampling_chain.reset()
+        action = self._actor(obs, reward, mask=mask)
+        legal = self.policy.check_rows(obs, mask=mask).mask[0]
+        obs = self.policy.observation_space.conform(obs, "observation")
+        return self._with_noise(self._sampling_chain, obs, action, legal, self._sampling_rng)
+
     def _build(self) -> list[Adam]:
         policy = self.policy
+        if self.envs.num_envs != 1:
+            raise ConfigError(
+                f"{type(self).__name__} steps one environment, and got a vector of "
+                f"{self.envs.num_envs}. Pass an id, or a function that makes one."
+            )
         if self.exploration is None:
             noise = self._default_noise()
             self.exploration = [noise, explore.EpsilonGreedy()] if policy.codec.counts else noise
@@ -119,93 +172,176 @@ class TD3(Agent):
         )
         self.graph = TD3Graph(policy, self.config)
         self.updates = 0
+        self._normalized_steps = 0  # the steps that the normalizer has seen
         return self.graph.optimizers
 
+    def _trained_networks(self) -> list[HeadedNetwork]:
+        return [self.policy.networks.actor, *self.policy.networks.critics]
+
     def _begin(self) -> None:
+        config = self.config
+        if config.normalize_obs and config.obs_min_std is not None and not config.warmup_steps:
+            warn(
+                "With an obs_min_std, the normalizer is fitted to the warm-up, and warmup_steps=0 "
+                "leaves none, so observations aren't normalized. Leave obs_min_std as None, or set "
+                "normalize_obs=False."
+            )
+        self.graph.copy_to_targets()
+
+    @classmethod
+    def _settings_to_train_on(cls, start: StartingPoint) -> dict[str, Any]:
+        critics = start.settings.get("critics", cls.config_type.critics)
+        has_critics = f"critic_{critics - 1}/head/kernel" in start.weights
+        settings = {"random_warmup": False, "critic_warmup_updates": 0 if has_critics else 1000}
+        if start.settings["obs_min_std"] is not None:
+            settings["normalize_obs"] = False  # fitting it afresh would change the policy
+        return settings
+
+    def _take_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        super()._take_weights(weights)
         self.graph.copy_to_targets()
 
     def _iterate(self, limit: int | None) -> dict[str, float]:
         config = self.config
         losses = collections.defaultdict(list)
-        enough = min(config.warmup_steps, config.replay_capacity)
+        enough = max(min(config.warmup_steps, config.replay_capacity), 1)
         for _ in range(min(config.steps_per_iteration, limit or config.steps_per_iteration)):
             self._take_step()
-            if self.steps == config.warmup_steps and config.normalize_obs:
-                self._fit_normalizer()
-            if self.steps >= config.warmup_steps and len(self.replay) >= enough:
+            if self.steps < config.warmup_steps:
+                continue
+            if config.normalize_obs:
+                self._update_normalizer()
+            if len(self.replay) >= enough:
                 for _ in range(config.updates_per_step):
                     for name, value in self._update().items():
                         losses[name].append(value)
         return {name: float(np.mean(values)) for name, values in losses.items()}
 
     def _take_step(self) -> None:
-        policy = self.policy
+        policy, config = self.policy, self.config
         rng = self._streams["acting"]
-        obs = nest.take(self._obs, 0)
-        if self.steps < self.config.warmup_steps:
-            action = policy.action_space.sample(rng)
+        obs = nest.take(self._observed.obs, 0)
+        mask = policy.training_mask(self._observed, 1, self.steps)
+        if self.steps < config.warmup_steps and config.random_warmup:
+            action = policy.masks.make_legal(policy.action_space.sample(rng), mask[0], rng)
         else:
-            rows = policy.observation_space.encode(self._obs)
-            action = nest.take(policy.act_on_rows(rows, np.zeros((1, 0)), None).action, 0)
-        context = explore.ExplorationContext(
-            nest.map_leaves(np.copy, obs), action, self.steps, rng, policy
-        )
-        action = policy.action_space.clip(self._chain(context), "The exploration's action")
-        self._require_finite(dict(nest.named_leaves(action, "action")), "the exploration's action")
+            columns, images = policy.layout.encode(self._observed.obs)
+            if self._lacks_scales():
+                columns = np.zeros_like(columns)  # or their units would matter
+            step = policy.act_on_rows(columns, np.zeros((1, 0)), None, images, mask)
+            action = nest.take(step.action, 0)
+        action = self._with_noise(self._chain, obs, action, mask[0], rng)
 
-        self._obs, reward, terminated, truncated, info = self.envs.step(nest.take(action, None))
-        next_obs = nest.take(info["final_obs"], 0)
-        self._require_finite(
-            dict(nest.named_leaves(next_obs, "observation"), reward=reward), "the environment"
-        )
-        self.replay.add(obs, action, reward[0], next_obs, terminated[0], truncated[0])
-        if self._count_step(reward, terminated | truncated):
+        # A copy, since the environment may change its argument in place.
+        result = StepResult.of(self.envs.step(nest.stack([action])))
+        self._observed = result.observed
+        next_obs = nest.take(result.final.obs, 0)
+        self._require_finite({"observation": next_obs, "reward": result.reward}, "the environment")
+        if not result.idle[0]:
+            next_mask = result.final.mask if policy.takes_mask else None
+            self.replay.add(
+                obs,
+                action,
+                result.reward[0],
+                next_obs,
+                result.terminated[0],
+                result.truncated[0],
+                next_mask=None if next_mask is None else next_mask[0],
+            )
+        self._count_step(result)
+        if result.ended[0]:
             self._chain.reset()
 
-    def _fit_normalizer(self) -> None:
-        rows = self.policy.observation_space.encode(self.replay[:].obs).astype(float)
+    def _with_noise(
+        self,
+        chain: explore.Chain,
+        obs: Value,
+        action: Value,
+        mask: np.ndarray,
+        rng: np.random.RandomState,
+    ) -> Value:
+        """What the exploration makes of one action, inside its bounds and legal."""
+        policy = self.policy
+        own_obs = nest.map_leaves(np.copy, obs)
+        own_mask = mask.copy() if policy.takes_mask else None
+        context = explore.ExplorationContext(own_obs, action, self.steps, rng, policy, own_mask)
+        action = policy.action_space.clip(chain(context), "The exploration's action")
+        self._require_finite({"action": action}, "the exploration's action")
+        return policy.masks.make_legal(action, mask, rng)
+
+    def _lacks_scales(self) -> bool:
+        normalizer = self.policy.normalizer
+        is_first = self._normalized_steps == 0 and self.config.normalize_obs
+        return is_first and normalizer.unit_free and not normalizer.count
+
+    def _update_normalizer(self) -> None:
+        normalizer = self.policy.normalizer
+        unseen = self.steps - self._normalized_steps
+        if not normalizer.unit_free:
+            if self.steps == self.config.warmup_steps:
+                self._fit_normalizer_once()
+        elif unseen >= min(self._normalized_steps, _NORMALIZER_INTERVAL):
+            normalizer.update(self._latest_columns(unseen))
+            self._normalized_steps = self.steps
+
+    def _fit_normalizer_once(self) -> None:
+        normalizer = self.policy.normalizer
+        rows = self._latest_columns(len(self.replay))
+        if not rows.size:
+            return
         # A feature that hasn't moved yet may later, and mustn't be blown up when it does.
         std = np.where(rows.std(axis=0) > self.config.obs_min_std, rows.std(axis=0), 1.0)
-        frozen = self.policy.normalizer.frozen
-        self.policy.normalizer.set(
-            np.where(frozen, 0, rows.mean(axis=0)), np.where(frozen, 1, std), len(rows)
-        )
+        frozen = normalizer.frozen
+        normalizer.set(np.where(frozen, 0, rows.mean(axis=0)), np.where(frozen, 1, std), len(rows))
+
+    def _latest_columns(self, steps: int) -> np.ndarray:
+        return self.policy.layout.encode(self.replay[-steps:].obs).columns.astype(float)
 
     def _update(self) -> dict[str, float]:
         config, policy = self.config, self.policy
         rng = self._streams["learning"]
         batch = self.replay.sample(config.batch_size, rng)
-        obs = policy.observation_space.encode(batch.obs)
+        obs, images = policy.layout.encode(batch.obs)
+        next_obs, next_images = policy.layout.encode(batch.next_obs)
+        seen = {"obs": obs, **image_feeds(images)}
+        seen_next = {"next_obs": next_obs, **image_feeds(next_images, "next_")}
+        if policy.takes_mask:
+            mask = policy.masks.combine(batch.next_obs, batch.extras.get(NEXT_MASK), len(batch))
+            seen_next["next_mask"] = mask.astype(np.float32)
         actions = policy.encode_actions(batch.action)
-        noise = config.target_noise * rng.standard_normal(actions["continuous"].shape)
         losses, _ = self.graph.update_critics(
-            obs=obs,
+            **seen,
             **actions,
+            **seen_next,
             reward=batch.reward,
             # A timeout isn't an end, so only termination cuts off the future.
             discount=np.where(batch.terminated, 0.0, config.gamma),
-            next_obs=policy.observation_space.encode(batch.next_obs),
-            noise=noise,
+            noise=config.target_noise * rng.standard_normal(actions["continuous"].shape),
             learning_rate=value_at(config.critic_learning_rate, self.steps),
         )
         self.updates += 1
         if self.updates % config.policy_delay == 0:
-            rate = value_at(config.learning_rate, self.steps)
-            losses.update(self.graph.update_actor_and_targets(obs=obs, learning_rate=rate)[0])
+            actor_waits = self.updates <= config.critic_warmup_updates
+            rate = 0.0 if actor_waits else value_at(config.learning_rate, self.steps)
+            losses.update(self.graph.update_actor_and_targets(**seen, learning_rate=rate)[0])
         return losses
 
     def _get_state(self) -> dict[str, Any]:
         return {
             "updates": self.updates,
+            "normalized_steps": self._normalized_steps,
             "exploration": self._chain.get_state(),
             "replay": self.replay.get_state(),
         }
 
     def _set_state(self, state: Mapping[str, Any]) -> None:
         self.updates = state["updates"]
-        self._chain.set_state(state["exploration"])
+        self._normalized_steps = state.get("normalized_steps", 0)
         if state["replay"] is not None:
             self.replay.set_state(state["replay"])
+
+    def _set_users_state(self, state: Mapping[str, Any]) -> None:
+        self._chain.set_state(state["exploration"])
 
     def _forget_episodes(self, ended: np.ndarray) -> None:
         self._chain.reset()
@@ -214,7 +350,8 @@ class TD3(Agent):
 class DDPG(TD3):
     """Deep deterministic policy gradient: `TD3` with one critic, no smoothing and no delay.
 
-    It takes `TD3`'s arguments. By default its config is a `DDPGConfig`, and its noise is
+    It takes `env`, `config`, `exploration`, `seed`, `workers`, `ray`, `network`, `encoder` and
+    `env_kwargs` as `TD3` does. By default its config is a `DDPGConfig`, and its noise is
     `OrnsteinUhlenbeckNoise`.
     """
 

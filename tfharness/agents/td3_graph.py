@@ -6,12 +6,15 @@ import numpy as np
 
 from tfharness.config import TD3Config
 from tfharness.graph.compat import Tensor, Variable, tf, v1
-from tfharness.graph.optimizers import Adam
+from tfharness.graph.optimizers import Adam, move_towards
 from tfharness.policies.deterministic import DeterministicPolicy, QNetworks
+from tfharness.policies.observations import image_feeds
 
 
 class TD3Graph:
     """The target networks, and the functions that train the policy's networks.
+
+    An encoder learns from the critics' loss alone, and has a target of its own.
 
     Attributes:
         target_values: Gives the value that the critics learn, for each transition.
@@ -26,8 +29,12 @@ class TD3Graph:
         self._config = config
         self._targets = QNetworks(policy, "target_")
         self._pairs = list(zip(self._targets.variables, policy.networks.variables))
+        self._target_encoder = policy.make_encoder_network("target_encoder")
+        if self._target_encoder and policy.encoder_network:
+            self._pairs += zip(self._target_encoder.variables, policy.encoder_network.variables)
         self._learning_rate = policy.scope.placeholder("update/learning_rate", [])
-        self._obs = self._input("obs", policy.observation_space.encoded_size)
+        self._obs = self._input("obs", policy.input_size)
+        self._images = policy.layout.image_placeholders(policy.scope, "update")
         self.optimizers: list[Adam] = []
         self._build_critic_update()
         self._build_actor_update()
@@ -48,11 +55,15 @@ class TD3Graph:
         feeds = {
             "reward": self._input("reward"),
             "discount": self._input("discount"),
-            "next_obs": self._input("next_obs", policy.observation_space.encoded_size),
+            "next_obs": self._input("next_obs", policy.input_size),
             "noise": self._input("noise", policy.codec.continuous_size),
         }
-        next_obs = policy.normalizer.normalize(feeds["next_obs"])
-        continuous, option = self._targets.best(next_obs)
+        images = policy.layout.image_placeholders(policy.scope, "update/next")
+        feeds.update(image_feeds(images, "next_"))
+        if policy.takes_mask:
+            feeds["next_mask"] = self._input("next_mask", policy.masks.width)
+        next_obs = policy.features(feeds["next_obs"], images, encoder_network=self._target_encoder)
+        continuous, option = self._targets.best(next_obs, feeds.get("next_mask"))
         limit = self._config.target_noise_clip
         noise = tf.clip_by_value(feeds["noise"], -limit, limit)
         smoothed = tf.clip_by_value(continuous + noise, -1.0, 1.0)
@@ -69,16 +80,19 @@ class TD3Graph:
         target_feeds, target = self._build_target()
         continuous = self._input("continuous", policy.codec.continuous_size)
         option = self._input("option", dtype=np.int32)
-        obs = policy.normalizer.normalize(self._obs)
+        features = policy.features(self._obs, self._images, training=True)
         values = [
-            policy.networks.q(critic, obs, continuous, option)
+            policy.networks.q(critic, features, continuous, option, training=True)
             for critic in range(self._config.critics)
         ]
         loss = tf.add_n([tf.reduce_mean(tf.square(value - target)) for value in values])
         trained = [variable for critic in policy.networks.critics for variable in critic.trainable]
+        if policy.encoder_network:
+            trained += policy.encoder_network.trainable
         step = self._optimizer("critic_adam", trained).minimize(loss, self._learning_rate)
         feeds = {
             **target_feeds,
+            **image_feeds(self._images),
             "obs": self._obs,
             "continuous": continuous,
             "option": option,
@@ -89,7 +103,8 @@ class TD3Graph:
     def _build_actor_update(self) -> None:
         """The actor climbs the first critic's value, and then the targets follow a little."""
         policy = self._policy
-        _, values = policy.networks.proposals(policy.normalizer.normalize(self._obs))
+        features = policy.features(self._obs, self._images)
+        _, values = policy.networks.proposals(features, training=True)
         loss = -tf.reduce_mean(values)
         optimizer = self._optimizer("actor_adam", policy.networks.actor.trainable)
         if policy.codec.continuous_size:
@@ -98,13 +113,17 @@ class TD3Graph:
             step = tf.no_op()  # with choices alone, the first critic is the whole policy
         with tf.control_dependencies([step, loss]):
             moves = [
-                tf.raw_ops.ResourceApplyGradientDescent(
-                    var=target.handle, alpha=self._config.tau, delta=target - source
-                )
+                move_towards(target, source, self._config.tau)
                 for target, source in self._pairs
                 if target.trainable
             ]
+            # Statistics, such as BatchNorm's, are averages already.
+            moves += [
+                v1.assign(target, source.read_value())
+                for target, source in self._pairs
+                if not target.trainable
+            ]
         self.update_actor_and_targets = policy.scope.function(
-            {"obs": self._obs, "learning_rate": self._learning_rate},
+            {"obs": self._obs, "learning_rate": self._learning_rate, **image_feeds(self._images)},
             ({"actor_loss": loss}, tf.group(moves)),
         )

@@ -7,17 +7,35 @@ from typing import Sequence
 
 from tfharness.graph.compat import Tensor, tf
 
+#: Added to an illegal choice's logit. It is finite, since `0 * -inf` would be NaN.
+_ILLEGAL = -1e30
 _HALF_LOG_TAU = 0.5 * math.log(2 * math.pi)
+
+
+def split_outputs(
+    outputs: Tensor, continuous_size: int, counts: Sequence[int], mask: Tensor = None
+) -> list[Tensor]:
+    """Returns the means, then each choice's logits. A `mask` has 0 for each illegal value."""
+    mean, *logits = tf.split(outputs, [continuous_size, *counts], axis=1)
+    if mask is not None:
+        masks = tf.split(mask, list(counts), axis=1)
+        logits = [part + (1 - legal) * _ILLEGAL for part, legal in zip(logits, masks)]
+    return [mean, *logits]
 
 
 class ActionDistribution:
     """Independent Gaussians and categoricals. `outputs` holds the means, then each one's logits."""
 
     def __init__(
-        self, outputs: Tensor, log_std: Tensor, continuous_size: int, counts: Sequence[int]
+        self,
+        outputs: Tensor,
+        log_std: Tensor,
+        continuous_size: int,
+        counts: Sequence[int],
+        mask: Tensor = None,
     ) -> None:
         self._size, self._counts = continuous_size, counts
-        self.mean, *logits = tf.split(outputs, [continuous_size, *counts], axis=1)
+        self.mean, *logits = split_outputs(outputs, continuous_size, counts, mask)
         self.log_std = log_std
         self.log_chances = [tf.nn.log_softmax(part) for part in logits]
 

@@ -7,6 +7,7 @@ from typing import Any, Mapping
 from tfharness import checkpoint
 from tfharness.errors import CheckpointError
 from tfharness.policies.deterministic import DeterministicPolicy
+from tfharness.policies.encoders import Encoder
 from tfharness.policies.network import Network
 from tfharness.policies.neural import NeuralPolicy
 from tfharness.policies.stochastic import StochasticPolicy
@@ -18,29 +19,35 @@ _KINDS: dict[str, type[NeuralPolicy]] = {
 }
 
 
-def load_policy(path: PathLike, *, network: Network | None = None) -> NeuralPolicy:
+def load_policy(
+    path: PathLike, *, network: Network | None = None, encoder: Encoder | None = None
+) -> NeuralPolicy:
     """Loads a policy, with no environment and no optimizer.
 
     Args:
         path: An agent's checkpoint, a saved policy, or a run folder for its best checkpoint.
         network: The function that the agent was given as `network`, if any.
+        encoder: The function that it was given as `encoder`, if any.
 
     Returns:
         The policy. Close it, or use it in a `with` block.
 
     Raises:
-        CheckpointError: The file is missing or damaged, or needs a `network`.
+        CheckpointError: The file is missing or damaged, or needs one of those functions.
     """
     path = checkpoint.locate(path, checkpoint.BEST)
-    return restore_policy(checkpoint.read(path), path, network)
+    return restore_policy(checkpoint.read(path, replay=False), path, network, encoder)
 
 
 def restore_policy(
-    content: Mapping[str, Any], path: PathLike, network: Network | None = None
+    content: Mapping[str, Any],
+    path: PathLike,
+    network: Network | None = None,
+    encoder: Encoder | None = None,
 ) -> NeuralPolicy:
     """Does what `load_policy` does, from the `content` of the checkpoint at `path`."""
     if "policy" not in content:
         raise CheckpointError(f"{path} holds no policy.")
     with checkpoint.parsing(path):
         policy_type = _KINDS[content["policy"]["kind"]]
-    return policy_type.restore(content, path, network)
+    return policy_type.restore(content, path, network, encoder)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Callable, Sequence
 
 from tfharness.errors import ConfigError
-from tfharness.graph.compat import Tensor, static_shape, tf, v1
+from tfharness.graph.compat import Tensor, Variable, static_shape, tf, v1, where
 from tfharness.graph.layers import MLP, Dense, Module
-from tfharness.graph.recurrent import LSTMCell, drop_padding, unroll, zero_padding
+from tfharness.graph.recurrent import LSTMCell, unroll
 from tfharness.graph.scope import GraphScope
+from tfharness.spaces import Value
 
 #: `network(scope, name, input_size)` returns a function from `[rows, input_size]` to features.
-Network = Callable[[GraphScope, str, int], Callable[[Tensor], Tensor]]
+Network = Callable[[GraphScope, str, int], Callable[..., Tensor]]
+
+_ASSIGNMENTS = {"Assign", "AssignAdd", "AssignSub"}
 
 
 def mlp_trunk(hidden_sizes: Sequence[int], activation: str) -> Network:
@@ -21,12 +25,66 @@ def mlp_trunk(hidden_sizes: Sequence[int], activation: str) -> Network:
     )
 
 
+class UserLayers:
+    """Calls the function that a `network` or an `encoder` returned, and checks its result.
+
+    A function with a `training` argument, as Keras layers have, gets True in updates. Whatever
+    it then assigns, such as BatchNorm's statistics, is assigned whenever its result is computed.
+
+    Attributes:
+        takes_flag: Whether the function has a `training` argument.
+    """
+
+    def __init__(self, name: str, argument: str, function: Callable[..., Tensor]) -> None:
+        if not callable(function):
+            raise ConfigError(f"{argument} must return a function, not {function!r}.")
+        self._name = name
+        self._argument = argument
+        self._function = function
+        self._assigns = False
+        parameters = inspect.signature(getattr(function, "call", function)).parameters
+        self.takes_flag = "training" in parameters
+
+    def __call__(self, inputs: Value, training: bool) -> Tensor:
+        """Returns the function's features, `[rows, n]`."""
+        graph = v1.get_default_graph()
+        first_new_op = len(graph.get_operations()) if training else None
+        flag = {"training": training} if self.takes_flag else {}
+        with v1.variable_scope(self._name, reuse=v1.AUTO_REUSE, use_resource=True):
+            features = self._function(inputs, **flag)
+        shape = static_shape(features)
+        if shape is None or len(shape) != 2 or shape[1] is None:
+            raise ConfigError(
+                f"{self._argument} must give features of shape [rows, n], not {shape}."
+            )
+        new_ops = graph.get_operations()[first_new_op:] if training else []
+        updates = [op for op in new_ops if op.type.replace("VariableOp", "") in _ASSIGNMENTS]
+        if not updates:
+            return features
+        self._assigns = True
+        with tf.control_dependencies(updates):
+            return tf.identity(features)
+
+    def require_moving_statistics(self, variables: Sequence[Variable]) -> None:
+        """Raises a `ConfigError` for a BatchNorm among `variables` that no update would reach."""
+        trained = {variable.name.rpartition("/")[0] for variable in variables if variable.trainable}
+        for variable in variables:
+            layer, _, part = variable.name.rpartition("/")
+            if part.startswith("moving_mean") and layer in trained and not self._assigns:
+                raise ConfigError(
+                    f"The BatchNorm {layer!r} would never update its statistics. Give the function "
+                    f"that {self._argument} returns a `training` argument, and pass that on to the "
+                    "layer."
+                )
+
+
 class HeadedNetwork(Module):
     """An actor's or a critic's whole network: a trunk, an optional LSTM and a linear head.
 
     With an LSTM, the head sees the trunk's features too, so memory can only add to them.
 
     Attributes:
+        layers: The trunk.
         trainable: The variables that an optimizer should train.
     """
 
@@ -45,34 +103,37 @@ class HeadedNetwork(Module):
         self.state_size = 2 * lstm_size
         with scope.build():
             before = scope.variables
-            self._trunk = network(scope, f"{name}/trunk", input_size)
+            self.layers = UserLayers(name, "network", network(scope, f"{name}/trunk", input_size))
             # Keras makes its variables on the first call, which also shows the trunk's width.
-            shape = static_shape(self._features(tf.zeros([1, input_size])))
-            if shape is None or len(shape) != 2 or shape[1] is None:
-                raise ConfigError(f"network must give features of shape [rows, n], not {shape}.")
-            self._cell = LSTMCell(scope, f"{name}/lstm", shape[1], lstm_size) if lstm_size else None
-            width = shape[1] + lstm_size
+            width = self.layers(tf.zeros([1, input_size]), training=False).shape.as_list()[1]
+            self._cell = LSTMCell(scope, f"{name}/lstm", width, lstm_size) if lstm_size else None
+            width += lstm_size
             self._head = Dense(scope, f"{name}/head", width, output_size, gain=output_gain)
             self.variables = [v for key, v in scope.variables.items() if key not in before]
         self.trainable = [variable for variable in self.variables if variable.trainable]
 
-    def step(self, inputs: Tensor, state: Tensor = None) -> tuple[Tensor, Tensor]:
-        """The outputs for `[rows, input_size]`, and the next state."""
-        features = self._features(inputs)
+    def step(
+        self, inputs: Tensor, state: Tensor = None, training: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the outputs for `[rows, input_size]`, and the next state."""
+        features = self.layers(inputs, training)
         if self._cell:
             memory, state = self._cell(features, state)
             features = tf.concat([features, memory], axis=1)
         return self._head(features), state
 
-    def over_sequences(self, inputs: Tensor, state: Tensor, seq_lens: Tensor) -> Tensor:
-        """The outputs for the real steps of `[sequences, time, input_size]`, one to a row."""
-        assert self._cell is not None
-        rows = tf.reshape(zero_padding(inputs, seq_lens), [-1, self.input_size])
-        shape = [-1, inputs.shape.as_list()[1], self._cell.input_size]
-        features = tf.reshape(self._features(rows), shape)
-        memory, _ = unroll(self._cell, features, state, seq_lens)
-        return self._head(drop_padding(tf.concat([features, memory], axis=2), seq_lens))
+    def over_sequences(
+        self, inputs: Tensor, state: Tensor, seq_lens: Tensor, max_seq_len: int, training: bool
+    ) -> Tensor:
+        """Returns the outputs for the steps of several sequences, which follow one another.
 
-    def _features(self, inputs: Tensor) -> Tensor:
-        with v1.variable_scope(self.name, reuse=v1.AUTO_REUSE, use_resource=True):
-            return self._trunk(inputs)
+        Only the LSTM sees padding, so no statistic of the trunk's can count it.
+        """
+        assert self._cell is not None
+        features = self.layers(inputs, training)
+        places = tf.cast(where(tf.sequence_mask(seq_lens, max_seq_len)), tf.int32)
+        shape = [tf.shape(seq_lens)[0], max_seq_len, self._cell.input_size]
+        padded = tf.scatter_nd(places, features, shape)
+        padded.set_shape([None, *shape[1:]])
+        memory, _ = unroll(self._cell, padded, state, seq_lens)
+        return self._head(tf.concat([features, tf.gather_nd(memory, places)], axis=1))

@@ -9,12 +9,13 @@ from typing import Any, ClassVar, Mapping, TypeVar
 import numpy as np
 
 from tfharness import checkpoint
-from tfharness.errors import CheckpointError, FeedError, NonFiniteError
+from tfharness.errors import CheckpointError, ConfigError, FeedError, NonFiniteError, warn
 from tfharness.graph.compat import Tensor, static_shape
 from tfharness.graph.scope import GraphScope
+from tfharness.policies.encoders import Encoder
 from tfharness.policies.network import Network
 from tfharness.rollout.actions import ActionCodec
-from tfharness.rollout.policy import Policy, State, Step
+from tfharness.rollout.policy import Policy, Reward, State, Step
 from tfharness.spaces import Space, SpaceLike, Value
 from tfharness.system import nest
 from tfharness.system.files import PathLike
@@ -44,6 +45,7 @@ class NeuralPolicy(Policy):
     codec: ActionCodec
     state_size = 0
     reads_reward = False
+    _warned_of_reward = False
 
     def __init__(
         self,
@@ -69,6 +71,7 @@ class NeuralPolicy(Policy):
         content: Mapping[str, Any],
         path: PathLike,
         network: Network | None = None,
+        encoder: Encoder | None = None,
     ) -> _NeuralPolicy:
         """Makes a policy, in a scope of its own, from the `content` of the checkpoint at `path`."""
         with checkpoint.parsing(path):
@@ -77,14 +80,22 @@ class NeuralPolicy(Policy):
             observation_space = Space.from_state(saved["observation_space"])
             action_space = Space.from_state(saved["action_space"])
             config = cls.config_type(**saved["config"])
+            options = cls._options_for(saved, encoder, path)
             metadata = dict(saved["metadata"])
             weights = dict(content["weights"])
         scope = GraphScope()
-        policy = cls(scope, observation_space, action_space, config, network)
+        policy = cls(scope, observation_space, action_space, config, network, **options)
         policy.metadata = metadata
         scope.initialize()
         restore_weights(scope, weights, path)
         return policy
+
+    @classmethod
+    def _options_for(
+        cls, description: Mapping[str, Any], encoder: Encoder | None, path: PathLike
+    ) -> dict[str, Any]:
+        """The constructor's further arguments, for the policy that `describe` described."""
+        return {}
 
     def rebuild(self: _NeuralPolicy, scope: GraphScope) -> _NeuralPolicy:
         """Builds the same networks in another scope. The weights aren't copied."""
@@ -134,6 +145,23 @@ class NeuralPolicy(Policy):
             FeedError: The state has the wrong shape.
         """
         rows, batch = self.encode_observations(obs)
+        step = self.act_on_rows(rows, self._state_rows(state, batch), rng)
+        return self._unbatched(step, batch)
+
+    def with_reward(self, state: State, reward: Reward) -> State:
+        """Returns `state` with the last action's reward in it, if this policy reads that."""
+        if not self.reads_reward:
+            return state
+        if reward is None and not self._warned_of_reward:
+            self._warned_of_reward = True
+            warn("This policy reads the previous reward, and got none; assumed 0. Pass reward=...")
+        state = np.array(state, np.float32)
+        if np.shape(reward) not in ((), state.shape[:-1]):
+            raise FeedError(f"reward has shape {np.shape(reward)}, not {state.shape[:-1]}.")
+        state[..., -1] = 0 if reward is None else reward
+        return state
+
+    def _state_rows(self, state: State, batch: tuple[int, ...]) -> np.ndarray:
         shape = (*batch, self.state_size)
         state = np.zeros(shape, np.float32) if state is None else np.asarray(state, np.float32)
         if state.shape != shape:
@@ -141,7 +169,9 @@ class NeuralPolicy(Policy):
                 f"state has shape {state.shape}, but this policy and batch need {shape}. Pass the "
                 "last Step's state, or None to start an episode."
             )
-        step = self.act_on_rows(rows, state.reshape(len(rows), self.state_size), rng)
+        return state.reshape(batch[0] if batch else 1, self.state_size)
+
+    def _unbatched(self, step: Step, batch: tuple[int, ...]) -> Step:
         action, state, extras = step if batch else nest.take(tuple(step), 0)
         return Step(action, state if self.state_size else None, extras)
 
@@ -177,6 +207,22 @@ class NeuralPolicy(Policy):
             "custom_network": self.network is not None,
             "metadata": self.metadata,
         }
+
+    def as_trainable(self, kind: str) -> dict[str, Any]:
+        """Returns this policy as a checkpoint's content, for an agent to start from.
+
+        Args:
+            kind: The kind of policy that the agent trains: "stochastic" or "deterministic".
+
+        Raises:
+            ConfigError: It has no such form. The message says why.
+        """
+        if kind != self.kind:
+            raise ConfigError(
+                f"This agent trains a {kind} policy, and can't start from a {self.kind} one: "
+                "their outputs mean different things. Use the algorithm that trained it."
+            )
+        return {"policy": self.describe(), "weights": self.get_weights()}
 
     def save(self, path: PathLike) -> None:
         """Writes the policy alone, for `load_policy`. Training can't be resumed from it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfharness.spaces import Space, Value
+from tfharness.spaces import LARGEST_WHOLE, Space, Value
 
 
 class ActionCodec:
@@ -21,9 +21,11 @@ class ActionCodec:
     def __init__(self, space: Space, rescale: bool = True) -> None:
         self.space = space
         boxes = [leaf for leaf in space.leaves if not leaf.discrete]
-        self.low = np.concatenate([np.zeros(0), *(leaf.low.ravel() for leaf in boxes)])
-        self.high = np.concatenate([np.zeros(0), *(leaf.high.ravel() for leaf in boxes)])
-        self.bounded = np.maximum(np.abs(self.low), np.abs(self.high)) < 1e30
+        self.low = np.concatenate([np.zeros(0), *(_castable(leaf.low) for leaf in boxes)])
+        self.high = np.concatenate([np.zeros(0), *(_castable(leaf.high) for leaf in boxes)])
+        self.bounded = np.concatenate(
+            [np.zeros(0, bool), *(np.ravel(leaf.bounded) for leaf in boxes)]
+        )
         scaled = self.bounded & rescale
         low, high = np.where(scaled, self.low, -1), np.where(scaled, self.high, 1)
         self.centre, self.radius = (high + low) / 2, (high - low) / 2
@@ -64,3 +66,9 @@ class ActionCodec:
                 continuous[:, columns] = value.reshape(rows, leaf.low.size)
         divisor = np.where(self.radius > 0, self.radius, 1)  # a box may be a single point
         return ((continuous - self.centre) / divisor).astype(np.float32), choices
+
+
+def _castable(bound: np.ndarray) -> np.ndarray:
+    """As floats. The largest int64 would round up as a float, and then wrap around when cast."""
+    flat = bound.ravel().astype(float)
+    return flat if bound.dtype.kind == "f" else np.clip(flat, -LARGEST_WHOLE, LARGEST_WHOLE)

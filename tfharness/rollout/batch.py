@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import dataclasses
-from typing import Any, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -30,15 +30,23 @@ class Evaluation:
     Attributes:
         returns: Each episode's sum of rewards, `[episodes]`.
         lengths: Each episode's number of steps, `[episodes]`.
+        info: For each number in `info` at an episode's end, its values, `[episodes]`. It is NaN
+            for an episode that didn't have it.
     """
 
     returns: np.ndarray
     lengths: np.ndarray
+    info: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
     @property
     def mean_return(self) -> float:
         """The mean of `returns`."""
         return float(np.mean(self.returns))
+
+    @property
+    def mean_info(self) -> dict[str, float]:
+        """The mean of each number in `info`, over the episodes that had it."""
+        return {name: float(np.nanmean(values)) for name, values in self.info.items()}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +63,8 @@ class Batch:
         terminated: Whether the step ended its episode for good, `[rows]`.
         truncated: Whether a time limit cut the episode short at this step, `[rows]`.
         extras: The policy's `Step.extras`. A `WorkerPool` adds each step's `episode` number.
+        info: From a `WorkerPool`, each number in `info` at an episode's end, `[rows]`. It is NaN
+            in the other rows.
     """
 
     obs: Value
@@ -64,6 +74,7 @@ class Batch:
     terminated: np.ndarray
     truncated: np.ndarray
     extras: dict[str, Any] = dataclasses.field(default_factory=dict)
+    info: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.reward.size
@@ -74,11 +85,21 @@ class Batch:
     @staticmethod
     def concatenate(batches: Sequence[Batch]) -> Batch:
         """Joins batches, in order."""
-        return Batch(**nest.concatenate([vars(batch) for batch in batches]))
+        names = sorted({name for batch in batches for name in batch.info})
+        parts = []
+        for batch in batches:
+            missing = np.full(len(batch), np.nan)
+            info = {name: batch.info.get(name, missing) for name in names}
+            parts.append({**vars(batch), "info": info})
+        return Batch(**nest.concatenate(parts))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Returns every array under a flat name, such as `obs.price` or `action.0`."""
-        return dict(nest.named_leaves(vars(self), ""))
+        """Returns every array under a flat name, such as `obs.price` or `action.0`.
+
+        If keys such as `"a.b"` and `{"a": {"b": ...}}` spell one name, the second gets `#2`.
+        """
+        names, arrays = zip(*nest.named_leaves(vars(self), ""))
+        return dict(zip(_numbered_apart(names), arrays))
 
     def to_npz(self, path: PathLike) -> None:
         """Writes `arrays()` to a file for `numpy.load`."""
@@ -88,11 +109,11 @@ class Batch:
     def to_csv(self, path: PathLike) -> None:
         """Writes a table with a column for every number. Floats read back exactly."""
         arrays = self._rows().arrays()
-        header = [
+        header = _numbered_apart(
             name + (str(list(index)).replace(" ", "") if index else "")
             for name, array in arrays.items()
             for index in np.ndindex(*array.shape[1:])
-        ]
+        )
         with atomic_path(path) as temporary, temporary.open(
             "w", newline="", encoding="utf-8"
         ) as file:
@@ -132,6 +153,23 @@ def table_of(rows: Any, length: int) -> str:
         lines.insert(half, ["..."])
     noun = "transition" if length == 1 else "transitions"
     return format_table(["", *arrays], lines) + f"\n{length:,} {noun}"
+
+
+def info_columns(rows: Sequence[Mapping[str, float]]) -> dict[str, np.ndarray]:
+    """Returns an array for each name in any row, with NaN where a row lacks it."""
+    names = sorted({name for row in rows for name in row})
+    return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
+
+
+def _numbered_apart(names: Iterable[str]) -> list[str]:
+    unique: dict[str, None] = {}
+    for name in names:
+        candidate, number = name, 1
+        while candidate in unique:
+            number += 1
+            candidate = f"{name}#{number}"
+        unique[candidate] = None
+    return list(unique)
 
 
 def _brief(value: np.ndarray) -> str:

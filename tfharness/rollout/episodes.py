@@ -7,6 +7,9 @@ from typing import Any, Mapping
 
 import numpy as np
 
+from tfharness.rollout.batch import info_columns
+from tfharness.rollout.envs.results import StepResult
+
 _RECENT_EPISODES = 100
 
 
@@ -16,16 +19,19 @@ class EpisodeLog:
     def __init__(self, num_envs: int) -> None:
         self._running = np.zeros((num_envs, 2))  # each episode's return and length so far
         self._recent: collections.deque[np.ndarray] = collections.deque(maxlen=_RECENT_EPISODES)
+        self._recent_info: collections.deque[dict[str, float]] = collections.deque(
+            maxlen=_RECENT_EPISODES
+        )
 
-    def add_step(self, reward: np.ndarray, ended: np.ndarray) -> int:
+    def add_step(self, result: StepResult) -> int:
         """Records one step of every environment, and returns how many episodes it ended."""
-        self._running[:, 0] += reward
+        self._running[:, 0] += result.raw_reward
         self._running[:, 1] += 1
-        finished = int(np.count_nonzero(ended))
-        if finished:
-            self._recent.extend(self._running[ended])
-            self.forget(ended)
-        return finished
+        for row, numbers in result.episode_info.items():
+            self._recent.append(self._running[row].copy())
+            self._recent_info.append(numbers)
+        self.forget(result.ended)
+        return len(result.episode_info)
 
     def forget(self, restarted: np.ndarray) -> None:
         """Drops the running episodes of the environments in this mask."""
@@ -36,13 +42,21 @@ class EpisodeLog:
         if not self._recent:
             return {}
         mean_return, mean_length = np.mean(self._recent, axis=0).tolist()
-        return {"episode_return": mean_return, "episode_length": mean_length}
+        metrics = {"episode_return": mean_return, "episode_length": mean_length}
+        for name, values in info_columns(self._recent_info).items():
+            metrics[f"info/{name}"] = float(np.nanmean(values))
+        return metrics
 
     def get_state(self) -> dict[str, Any]:
         """Returns the log as values that a checkpoint can hold."""
-        return {"running": self._running, "recent": np.reshape(self._recent, (-1, 2))}
+        return {
+            "running": self._running,
+            "recent": np.reshape(self._recent, (-1, 2)),
+            "recent_info": list(self._recent_info),
+        }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Takes back what `get_state` gave."""
         self._running[...] = state["running"]
         self._recent.extend(state["recent"])
+        self._recent_info.extend(state.get("recent_info", []))

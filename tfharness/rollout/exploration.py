@@ -26,6 +26,8 @@ class ExplorationContext:
         step: How many steps the agent has taken.
         rng: The random stream to draw from. It is saved with the agent.
         policy: The agent's policy, with `action_space`, `get_weights()` and `q_values()`.
+        mask: Which values of the action's choices are legal, or None if it has no choices. An
+            illegal choice that is returned gets drawn again among the legal ones.
     """
 
     obs: Value
@@ -33,6 +35,7 @@ class ExplorationContext:
     step: int
     rng: np.random.RandomState
     policy: Any  # its class needs TensorFlow, which this package doesn't import
+    mask: np.ndarray | None = None
 
 
 class Exploration(abc.ABC):

@@ -37,7 +37,11 @@ class Policy(abc.ABC):
     Attributes:
         observation_space: What the policy sees, or None if it wasn't given.
         action_space: What the policy does, or None if it wasn't given.
+        takes_mask: Set it to True if `act` has a `mask` argument. It then gets the action mask
+            whenever the environment gives one in `info` or from `action_masks()`.
     """
+
+    takes_mask = False
 
     def __init__(self, observation_space: SpaceLike = None, action_space: SpaceLike = None) -> None:
         self.observation_space, self.action_space = observation_space, action_space
@@ -101,18 +105,29 @@ class Actor:
         self.state = self.policy.initial_state()
         self._has_acted = False
 
-    def __call__(self, obs: Value, reward: Reward = None) -> Value:
-        """Returns the action for `obs`. `reward` is what the previous action earned."""
-        return self.step(obs, reward).action
+    def state_after(self, reward: Reward) -> State:
+        """Returns the memory that the next step will act on, if the last earned `reward`."""
+        return self.policy.with_reward(self.state, reward) if self._has_acted else self.state
 
-    def step(self, obs: Value, reward: Reward = None) -> Step:
+    def __call__(self, obs: Value, reward: Reward = None, *, mask: Value = None) -> Value:
+        """Returns the action for `obs`.
+
+        Args:
+            obs: The observation.
+            reward: What the previous action earned.
+            mask: The legal choices, if they aren't part of the observation.
+        """
+        return self.step(obs, reward, mask=mask).action
+
+    def step(self, obs: Value, reward: Reward = None, *, mask: Value = None) -> Step:
         """Acts as a call does, and returns the whole `Step`.
 
         Raises:
             SpaceError: The policy's `act` didn't return a `Step`.
         """
-        state = self.policy.with_reward(self.state, reward) if self._has_acted else self.state
-        step = self.policy.act(obs, state, rng=self.rng)
+        state = self.state_after(reward)
+        masking = {} if mask is None else {"mask": mask}
+        step = self.policy.act(obs, state, rng=self.rng, **masking)
         if not isinstance(step, Step):
             raise SpaceError(
                 f"{type(self.policy).__name__}.act returned a {type(step).__name__}. "

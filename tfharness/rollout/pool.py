@@ -9,10 +9,13 @@ import cloudpickle
 import numpy as np
 
 from tfharness.errors import ConfigError, SpaceError, check_integer
-from tfharness.rollout.batch import Batch, Evaluation
+from tfharness.rollout.batch import Batch, Evaluation, info_columns
 from tfharness.rollout.envs.checked import CheckedEnv
-from tfharness.rollout.envs.making import EnvSource
-from tfharness.rollout.evaluation import check_episode_length
+from tfharness.rollout.envs.making import EnvKwargs, EnvSource, GymEnv, check_env_kwargs, make_env
+from tfharness.rollout.envs.registry import WithRegistry
+from tfharness.rollout.envs.results import numbers_in
+from tfharness.rollout.evaluation import MAX_EPISODES, check_episode_length
+from tfharness.rollout.masks import ActionMasks
 from tfharness.rollout.policy import Policy
 from tfharness.rollout.workers.group import WorkerGroup, shares
 from tfharness.spaces import SpaceLike
@@ -35,6 +38,7 @@ class WorkerPool:
         seed: Decides every episode and all of the policy's noise.
         num_envs: How many environments share the work.
         ray: The address of a Ray cluster, to run the workers there.
+        env_kwargs: Arguments for making each environment.
 
     Raises:
         ConfigError: An argument can't be used, or can't be sent to workers.
@@ -49,6 +53,7 @@ class WorkerPool:
         seed: int = 0,
         num_envs: int = 8,
         ray: str | None = None,
+        env_kwargs: EnvKwargs | None = None,
     ) -> None:
         if not isinstance(policy, Policy) and not callable(policy):
             raise ConfigError(
@@ -57,8 +62,11 @@ class WorkerPool:
         self.num_envs = check_integer("num_envs", num_envs, 1)
         self.seed = check_integer("seed", seed)
         self._shares = shares(num_envs, workers)
+        make: Callable[[], GymEnv] = functools.partial(make_env, env, check_env_kwargs(env_kwargs))
+        if workers or ray:
+            make = WithRegistry(make, env)
         makers = [
-            functools.partial(_WorkerPlayers, env, policy, seed, num_envs, share)
+            functools.partial(_WorkerPlayers, make, policy, seed, num_envs, share)
             for share in self._shares
         ]
         self._workers = WorkerGroup(makers, workers, ray)
@@ -83,7 +91,7 @@ class WorkerPool:
             raise ConfigError("Give collect either episodes=N or steps=N.")
         if episodes is not None:
             first = self._episodes
-            self._episodes += check_integer("episodes", episodes, 1)
+            self._episodes += check_integer("episodes", episodes, 1, MAX_EPISODES)
             return Batch.concatenate(self._play(range(first, self._episodes), explore=True))
         quota, rest = divmod(check_integer("steps", steps, 1), self.num_envs)
         quotas = [quota + 1] * rest + [quota] * (self.num_envs - rest)
@@ -91,10 +99,12 @@ class WorkerPool:
 
     def evaluate(self, episodes: int = 10) -> Evaluation:
         """Plays the same `episodes` on every call, with no noise: the policy gets no `rng`."""
-        played = self._play(range(check_integer("episodes", episodes, 1)), explore=False)
-        return Evaluation(
-            np.array([b.reward.sum() for b in played]), np.array([len(b) for b in played])
+        played = self._play(
+            range(check_integer("episodes", episodes, 1, MAX_EPISODES)), explore=False
         )
+        infos = [{name: values[-1] for name, values in batch.info.items()} for batch in played]
+        returns = np.array([batch.reward.sum() for batch in played])
+        return Evaluation(returns, np.array([len(batch) for batch in played]), info_columns(infos))
 
     def close(self) -> None:
         """Closes the environments and the policies, and ends the workers."""
@@ -121,20 +131,28 @@ class Player:
     def __init__(
         self, env: EnvSource, policy: PolicySource, warned: set[str] | None = None
     ) -> None:
-        self.env = CheckedEnv(env, warned)
+        self.env = CheckedEnv(make_env(env), warned)
         if isinstance(policy, Policy):
             self.policy = cloudpickle.loads(cloudpickle.dumps(policy))
         else:
             self.policy = policy(self.env.env.observation_space, self.env.env.action_space)
         if not isinstance(self.policy, Policy):
             raise ConfigError(f"{type(self.policy).__name__} isn't a subclass of tfharness.Policy.")
+        self._masks = ActionMasks(self.env.observations, self.env.actions, self.policy.takes_mask)
         self.playing = False
         self.reward: float | None = None
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        """The action mask that the policy gets with the current observation, if any."""
+        return self.env.mask if self.policy.takes_mask else None
 
     def start(self, seed: int, number: int, explore: bool) -> None:
         """Begins the episode of this seed, to be recorded under `number`."""
         self.actor = self.policy.actor(seeding.stream(seed, "acting") if explore else None)
         self._number = number
+        self._explores = explore
+        self._steps = 0
         self.reward = None
         self.playing = True
         self.env.reset(seed)
@@ -142,8 +160,16 @@ class Player:
     def step(self) -> dict[str, Any]:
         """Takes one step, and returns it as a row of a `Batch`."""
         obs = self.env.obs
+        mask = self.mask
+        if self._masks.width:
+            self._masks.require_legal_action(
+                self._masks.combine(nest.take(obs, None), None if mask is None else mask[None], 1),
+                lambda _: f"at step {self._steps} of episode {self._number}",
+            )
         # The policy gets a copy, so nothing that it does can change what is recorded.
-        step = self.actor.step(nest.map_leaves(lambda leaf: leaf.copy(), obs), self.reward)
+        own_obs = nest.map_leaves(lambda leaf: leaf.copy(), obs)
+        step = self.actor.step(own_obs, self.reward, mask=mask)
+        self._steps += 1
         action = self.env.check_action(step.action)
         next_obs, reward, terminated, truncated = self.env.step(action, checked=True)
         self.reward = reward
@@ -151,11 +177,13 @@ class Player:
         return {
             "obs": obs,
             "action": action,
-            "reward": reward,
+            # An evaluation reports the rewards as they were before any wrapper normalized them.
+            "reward": reward if self._explores else self.env.raw_reward,
             "next_obs": next_obs,
             "terminated": terminated,
             "truncated": truncated,
             "extras": {**nest.map_leaves(np.array, dict(step.extras)), "episode": self._number},
+            "info": {} if self.playing else numbers_in(self.env.info),
         }
 
     def episode(self, seed: int, number: int, explore: bool) -> Batch:
@@ -225,4 +253,5 @@ class _WorkerPlayers:
 def _as_batch(steps: Sequence[dict[str, Any]]) -> Batch:
     if any(step["extras"].keys() != steps[0]["extras"].keys() for step in steps):
         raise SpaceError("The policy's extras must have the same keys in every step.")
-    return Batch(**nest.stack(steps))
+    info = info_columns([step.pop("info") for step in steps])
+    return Batch(**nest.stack(steps), info=info)

@@ -12,7 +12,7 @@ import numpy as np
 class Rollout(Mapping[str, np.ndarray]):
     """One iteration's steps. Every array has the shape `[time, environments, ...]`.
 
-    It is also a mapping from these names to the arrays.
+    It is also a mapping from names to the arrays, all but the images.
 
     Attributes:
         inputs: What the policy was fed: the encoded observation, not yet normalized, then the
@@ -25,6 +25,11 @@ class Rollout(Mapping[str, np.ndarray]):
         terminated: Whether the step ended its episode for good.
         truncated: Whether a time limit cut the episode short at this step.
         next_inputs: The `inputs` that the step led to, before any reset.
+        mask: Which values of the choices were legal, `[..., policy.masks.width]`.
+        idle: Whether the environment ignored the action, and spent the step on restarting, as
+            some of gymnasium's vector environments do. Such a step isn't trained on.
+        images: The uint8 images that go to the encoder. They aren't part of `inputs`.
+        final_images: The images that the steps in `cut` led to, each `[cut.sum(), ...]`.
     """
 
     inputs: np.ndarray
@@ -36,20 +41,34 @@ class Rollout(Mapping[str, np.ndarray]):
     terminated: np.ndarray
     truncated: np.ndarray
     next_inputs: np.ndarray
+    mask: np.ndarray
+    idle: np.ndarray
+    images: tuple[np.ndarray, ...]
+    final_images: tuple[np.ndarray, ...]
 
     @property
     def ended(self) -> np.ndarray:
         """Whether each step was its episode's last, for either reason."""
         return self.terminated | self.truncated
 
+    @property
+    def cut(self) -> np.ndarray:
+        """The steps whose episodes go on unseen: a time limit's, and the rollout's last."""
+        cut = self.truncated.copy()
+        cut[-1] = True
+        return cut
+
     def __getitem__(self, name: str) -> np.ndarray:
-        return vars(self)[name]
+        return self._arrays()[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
+        return iter(self._arrays())
 
     def __len__(self) -> int:
-        return len(vars(self))
+        return len(self._arrays())
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
 
 def as_rows(array: np.ndarray) -> np.ndarray:

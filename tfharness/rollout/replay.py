@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+import itertools
+from typing import Any, Iterable, Mapping
 
 import numpy as np
 
@@ -13,12 +14,15 @@ from tfharness.system import nest
 from tfharness.system.files import PathLike
 from tfharness.system.machine import require_memory
 
+NEXT_MASK = "next_action_mask"
+
 
 class ReplayBuffer:
     """Keeps the newest transitions, as arrays in the spaces' own dtypes.
 
     An index, a slice, a list of indices or a mask gives a `Batch`, which is a copy. Index 0 is
-    the oldest transition.
+    the oldest transition. An image that is one step's `next_obs` and the next step's `obs` is
+    stored once.
 
     Args:
         observation_space: The space of the observations.
@@ -38,6 +42,10 @@ class ReplayBuffer:
     ) -> None:
         self.capacity = check_integer("capacity", capacity, 1)
         self._spaces = Space.of(observation_space), Space.of(action_space)
+        leaves = self._spaces[0].leaves
+        self._image_leaves = [index for index, leaf in enumerate(leaves) if leaf.is_image]
+        # The next images of the rows whose next row doesn't hold them, as at an episode's end.
+        self._final_images: dict[int, list[np.ndarray]] = {}
         row_bytes = sum(leaf.nbytes for _, leaf in nest.named_leaves(self._allocate(1), ""))
         self.nbytes = row_bytes * self.capacity
         require_memory(self.nbytes, f"A replay buffer of {capacity:,}", "Lower replay_capacity.")
@@ -61,7 +69,10 @@ class ReplayBuffer:
                 f"The replay buffer holds {size:,} transitions; {index} isn't among them."
             )
         rows = (index.astype(np.int64) % max(size, 1) + self._added - size) % self.capacity
-        return Batch(**nest.map_leaves(lambda array: array.take(rows, 0), self._arrays))
+        fields = nest.map_leaves(lambda array: array.take(rows, 0), self._arrays)
+        if self._image_leaves:
+            fields["next_obs"] = self._with_images(fields["next_obs"], self._next_images(rows))
+        return Batch(**fields)
 
     def __repr__(self) -> str:
         return f"{table_of(self, len(self))}, with room for {self.capacity:,}"
@@ -74,8 +85,20 @@ class ReplayBuffer:
         next_obs: Value,
         terminated: bool,
         truncated: bool = False,
+        *,
+        next_mask: np.ndarray | None = None,
     ) -> None:
         """Stores a copy of one transition, in place of the oldest if the buffer is full.
+
+        Args:
+            obs: The observation that the action was chosen from.
+            action: The action that was executed.
+            reward: What it earned.
+            next_obs: The observation that it led to, before any reset.
+            terminated: Whether it ended the episode for good.
+            truncated: Whether a time limit cut the episode short.
+            next_mask: The legal choices at `next_obs`, if they aren't part of it. They come back
+                as `extras["next_action_mask"]`.
 
         Raises:
             SpaceError: An observation or the action doesn't fit its space.
@@ -88,8 +111,15 @@ class ReplayBuffer:
             "next_obs": observations.conform(next_obs, "next_obs"),
             "terminated": bool(terminated),
             "truncated": bool(truncated),
+            "extras": {NEXT_MASK: True if next_mask is None else next_mask},
         }
+        if next_mask is not None:
+            self._keep_masks(len(next_mask))
         row = self._added % self.capacity
+        if self._image_leaves:
+            self._link(row, self._images_in(transition["obs"]))
+            self._final_images[row] = self._images_in(transition["next_obs"])
+            transition["next_obs"] = self._with_images(transition["next_obs"], itertools.repeat(0))
         nest.map_leaves(
             lambda array, value: array.__setitem__(row, value), self._arrays, transition
         )
@@ -118,19 +148,75 @@ class ReplayBuffer:
     def get_state(self) -> dict[str, Any]:
         """Returns the contents for a checkpoint. They are views, so saving copies nothing."""
         rows = nest.take(self._arrays, slice(len(self)))
-        return {"capacity": self.capacity, "added": self._added, "rows": rows}
+        return {
+            "capacity": self.capacity,
+            "added": self._added,
+            "rows": rows,
+            "final_images": self._final_images,
+        }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Takes back what `get_state` gave. A smaller buffer keeps the newest transitions."""
         size = len(state["rows"]["reward"])
         kept = min(size, self.capacity)
         order = (np.arange(size - kept, size) + state["added"] - size) % state["capacity"]
+        rows = {"extras": {}, **state["rows"]}
+        self._arrays["extras"] = {}
+        if NEXT_MASK in rows["extras"]:
+            self._keep_masks(rows["extras"][NEXT_MASK].shape[1])
+        if self._image_leaves:
+            self._restore_final_images(state, order)
+            rows["next_obs"] = self._with_images(
+                rows["next_obs"], itertools.repeat(np.zeros((size, 0), np.uint8))
+            )
         nest.map_leaves(
             lambda array, saved: np.take(saved, order, 0, out=array[:kept], mode="clip"),
             self._arrays,
-            state["rows"],
+            rows,
         )
         self._added = kept
+
+    def _restore_final_images(self, state: Mapping[str, Any], order: np.ndarray) -> None:
+        if "final_images" in state:
+            saved = state["final_images"]
+            self._final_images = {row: saved[old] for row, old in enumerate(order) if old in saved}
+            return
+        # The first release stored every next image.
+        images = self._images_in(state["rows"]["obs"])
+        next_images = self._images_in(state["rows"]["next_obs"])
+        self._final_images = {}
+        for row, old in enumerate(order):
+            self._link(row, [array[old] for array in images])
+            self._final_images[row] = [array[old].copy() for array in next_images]
+
+    def _keep_masks(self, width: int) -> None:
+        if NEXT_MASK not in self._arrays["extras"]:
+            self._arrays["extras"][NEXT_MASK] = np.ones((self.capacity, width), bool)
+
+    def _link(self, row: int, images: list[np.ndarray]) -> None:
+        """Drops the previous row's next images if `row` is about to hold the same."""
+        previous = (row - 1) % self.capacity
+        waiting = self._final_images.get(previous)
+        if waiting is not None and all(map(np.array_equal, waiting, images)):
+            del self._final_images[previous]
+
+    def _next_images(self, rows: np.ndarray) -> list[np.ndarray]:
+        following = (rows + 1) % self.capacity
+        images = [array.take(following, 0) for array in self._images_in(self._arrays["obs"])]
+        for position, row in np.ndenumerate(rows):
+            for array, final in zip(images, self._final_images.get(int(row), ())):
+                array[position] = final
+        return images
+
+    def _images_in(self, obs: Value) -> list[np.ndarray]:
+        leaves = self._spaces[0].flatten(obs)
+        return [leaves[index] for index in self._image_leaves]
+
+    def _with_images(self, obs: Value, images: Iterable[Value]) -> Value:
+        leaves = self._spaces[0].flatten(obs)
+        for index, image in zip(self._image_leaves, images):
+            leaves[index] = image
+        return self._spaces[0].unflatten(leaves)
 
     def _allocate(self, rows: int) -> dict[str, Any]:
         observations, actions = self._spaces
@@ -138,7 +224,11 @@ class ReplayBuffer:
             "obs": observations.zeros(rows),
             "action": actions.zeros(rows),
             "reward": np.zeros(rows, np.float32),
-            "next_obs": observations.zeros(rows),
+            "next_obs": observations.unflatten(
+                np.zeros((rows, 0) if leaf.is_image else (rows, *leaf.shape), leaf.dtype)
+                for leaf in observations.leaves
+            ),
             "terminated": np.zeros(rows, bool),
             "truncated": np.zeros(rows, bool),
+            "extras": {},
         }

@@ -23,6 +23,10 @@ class VectorEnv(abc.ABC):
     environment's observation from before the restart. Each value of `info` has a row per
     environment. What one environment does mustn't depend on which others it is batched with.
 
+    `info` may also have `action_mask`, the legal choices for the observations that are returned,
+    and `final_action_mask`, those for `final_obs`. Other numbers in it are reported for the
+    environments whose episodes end. The arrays that are returned may be refilled at each step.
+
     Attributes:
         num_envs: How many environments there are.
         single_observation_space: The observation space of one of them.
@@ -83,7 +87,8 @@ class Batched:
     """Marks a function that makes many environments at once, to pass as an agent's `env`.
 
     Attributes:
-        make: Given a number of environments, returns a `VectorEnv` of that many.
+        make: Given a number of environments, returns a `VectorEnv` of that many, or one of
+            gymnasium's vector environments.
     """
 
-    make: Callable[[int], VectorEnv]
+    make: Callable[..., Any]

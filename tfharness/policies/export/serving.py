@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
 from tfharness.graph.compat import Tensor, static_shape, tf, v1, without_deprecation_notices
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.neural import NeuralPolicy
+from tfharness.policies.trainable import TrainablePolicy
 from tfharness.rollout.actions import ActionCodec
+from tfharness.rollout.masks import MASK_KEY
 from tfharness.spaces import Space
 from tfharness.system import nest
 
@@ -53,7 +55,9 @@ def _build_step(policy: NeuralPolicy) -> tuple[dict[str, Tensor], dict[str, Tens
         name: scope.placeholder(name, [None, *leaf.shape], leaf.dtype)
         for name, leaf in zip(_leaf_names(space, "obs"), space.leaves)
     }
-    obs = _encode(space, list(inputs.values()))
+    leaves = list(inputs.values())
+    image_leaves = policy.layout.image_leaves if isinstance(policy, TrainablePolicy) else []
+    obs = _encode(space, leaves, image_leaves)
     state = obs[:, :0]
     if policy.state_size:
         state = inputs["state"] = scope.placeholder("state", [None, policy.state_size])
@@ -62,7 +66,14 @@ def _build_step(policy: NeuralPolicy) -> tuple[dict[str, Tensor], dict[str, Tens
         inputs["prev_reward"] = scope.placeholder("prev_reward", [None])
         state = tf.concat([state[:, :-1], inputs["prev_reward"][:, None]], axis=1)
 
-    continuous, choices, memory = policy.greedy_graph(obs, state)
+    if isinstance(policy, TrainablePolicy):
+        if policy.mask_source == "environment":
+            inputs[MASK_KEY] = scope.placeholder(MASK_KEY, [None, policy.masks.width], bool)
+        mask = _mask(policy, leaves, inputs.get(MASK_KEY))
+        images = [leaves[index] for index in image_leaves]
+        continuous, choices, memory = policy.greedy_graph(obs, state, images, mask)
+    else:
+        continuous, choices, memory = policy.greedy_graph(obs, state)
     actions = _decode(policy.codec, continuous, choices)
     outputs = dict(zip(_leaf_names(policy.action_space, "action"), actions))
     if policy.state_size:
@@ -94,17 +105,34 @@ def _leaf_names(space: Space, prefix: str) -> list[str]:
     return names
 
 
-def _encode(space: Space, leaves: list[Tensor]) -> Tensor:
-    """`Space.encode` in a graph."""
+def _encode(space: Space, leaves: list[Tensor], left_out: Sequence[int] = ()) -> Tensor:
+    """`Space.encode` in a graph, of all leaves but those at the indices `left_out`."""
     columns = []
-    for leaf, values in zip(space.leaves, leaves):
+    for index, (leaf, values) in enumerate(zip(space.leaves, leaves)):
         rows = tf.reshape(values, [-1, leaf.low.size])
-        if leaf.discrete:
+        if index in left_out:
+            columns.append(tf.cast(rows[:, :0], tf.float32))
+        elif leaf.discrete:
             rows = tf.cast(rows, tf.int32) - leaf.low.ravel().astype(np.int32)
             columns += [tf.one_hot(rows[:, i], count) for i, count in enumerate(leaf.counts)]
         else:
             columns.append(tf.cast(rows, tf.float32))
     return tf.concat(columns, axis=1)
+
+
+def _mask(policy: TrainablePolicy, leaves: list[Tensor], given: Tensor) -> Tensor:
+    """`ActionMasks.combine` in a graph, as floats. It is None if there is no mask."""
+    mask = None if given is None else tf.cast(given, tf.float32)
+    if policy.masks.in_observation:
+        space = policy.observation_space.parts[MASK_KEY]
+        parts = space.flatten(policy.observation_space.unflatten(leaves)[MASK_KEY])
+        rows = [
+            tf.cast(tf.reshape(part, [-1, leaf.low.size]), tf.float32)
+            for leaf, part in zip(space.leaves, parts)
+        ]
+        own = tf.cast(tf.concat(rows, axis=1) > 0, tf.float32)
+        mask = own if mask is None else mask * own
+    return mask
 
 
 def _decode(codec: ActionCodec, continuous: Tensor, choices: Tensor) -> list[Tensor]:

@@ -8,7 +8,9 @@ from typing import Any, Callable, Mapping
 import numpy as np
 
 from tfharness.errors import EnvError, SpaceError, warn
-from tfharness.rollout.envs.making import EnvSource, GymEnv, make_env
+from tfharness.rollout.envs.making import GymEnv
+from tfharness.rollout.envs.wrappers import Wrappers
+from tfharness.rollout.masks import MASK_KEY, flat_mask
 from tfharness.spaces import Space, Value
 from tfharness.system import nest
 
@@ -19,11 +21,18 @@ MAX_REPLAY_STEPS = 100_000
 class CheckedEnv:
     """The five-value step API over old and new environments, with every value checked.
 
-    Values outside their bounds give one warning for each name in `warned`, which may be shared.
+    Each warning is given once. Environments that share the set `warned` give it once in all.
+
+    Attributes:
+        env: The environment itself.
+        obs: The latest observation.
+        mask: The action mask that came beside it, or None.
+        info: The `info` that came with it.
+        raw_reward: The latest reward, before any wrapper normalized it.
     """
 
-    def __init__(self, source: EnvSource, warned: set[str] | None = None) -> None:
-        self.env = make_env(source)
+    def __init__(self, env: GymEnv, warned: set[str] | None = None) -> None:
+        self.env = env
         for needed in ("observation_space", "action_space", "reset", "step"):
             if not hasattr(self.env, needed):
                 raise EnvError(
@@ -38,10 +47,18 @@ class CheckedEnv:
         self._steps = 0
         self._return = 0.0
         self._actions_taken: list[Value] = []
+        self._wrappers = Wrappers(env)
+        self._first_statistics = self._wrappers.get_statistics()
+        self.has_choices = any(leaf.discrete for leaf in self.actions.leaves)
+        self._ask_for_mask = self._wrappers.find("action_masks")
         self.obs: Value = None
+        self.mask: np.ndarray | None = None
+        self.info: Mapping[str, Any] = {}
+        self.raw_reward = 0.0
 
     def reset(self, seed: int) -> Value:
         """Starts the episode of this seed, and returns its first observation."""
+        self._first_statistics = self._wrappers.get_statistics()
         if self._takes_seed:
             result = self.env.reset(seed=seed)
         else:
@@ -51,7 +68,7 @@ class CheckedEnv:
         self._actions_taken = []
         self._steps = 0
         self._return = 0.0
-        self.obs = self._check(self.observations, self._without_info(result), "observation")
+        self._observe(*self._split_reset(result))
         return self.obs
 
     def step(self, action: Value, checked: bool = False) -> tuple[Value, float, bool, bool]:
@@ -65,12 +82,20 @@ class CheckedEnv:
         if not isinstance(result, (tuple, list)) or len(result) not in (4, 5):
             raise EnvError("step() must return (obs, reward, terminated, truncated, info).")
         if len(result) == 5:
-            obs, reward, terminated, truncated, _ = result
+            obs, reward, terminated, truncated, info = result
         else:
             obs, reward, done, info = result
             truncated = done and (info or {}).get("TimeLimit.truncated", False)
             terminated = done and not truncated
-        self.obs, reward = self._check(self.observations, obs, "observation"), _number(reward)
+        had_mask = self.mask is not None
+        self._observe(obs, info)
+        if self._steps == 0 and self.mask is not None and not had_mask:
+            self._warn_once(
+                "reset() gave no action mask, so an episode's first action may be illegal. Return "
+                "it in reset's info too, or give the environment an action_masks() method."
+            )
+        reward = _number(reward)
+        self.raw_reward = _number(self._wrappers.raw_reward(reward))
         self._steps += 1
         self._return += reward
         return self.obs, reward, bool(terminated), bool(truncated)
@@ -83,7 +108,9 @@ class CheckedEnv:
         """The environment's own `get_state()` if it has one, or else how to replay the episode."""
         state = {"obs": self.obs, "seed": self._seed, "steps": self._steps, "return": self._return}
         if self._saves_itself():
-            return {**state, "own": self.env.get_state()}
+            return {**state, "own": self.env.get_state(), "mask": self.mask}
+        if self._first_statistics:
+            state["statistics"] = self._first_statistics
         return {
             **state,
             "actions": nest.stack(self._actions_taken) if self._actions_taken else None,
@@ -91,10 +118,12 @@ class CheckedEnv:
 
     def set_state(self, state: Mapping[str, Any]) -> bool:
         """Goes back to a state, and returns whether it worked. If not, call `reset`."""
+        self._wrappers.set_statistics(state.get("statistics", []))
         self.reset(state["seed"])
         if "own" in state and self._saves_itself():
             self.env.set_state(state["own"])
             self.obs, self._steps, self._return = state["obs"], state["steps"], state["return"]
+            self.mask = state.get("mask")
         elif "actions" in state and state["steps"] <= MAX_REPLAY_STEPS:
             for index in range(state["steps"]):
                 if any(self.step(nest.take(state["actions"], index), checked=True)[2:]):
@@ -110,21 +139,34 @@ class CheckedEnv:
         # A wrapper may forward these two, but its own state, such as a step count, isn't in them.
         return all(hasattr(type(self.env), name) for name in ("get_state", "set_state"))
 
-    def _without_info(self, result: Any) -> Any:
+    def _split_reset(self, result: Any) -> tuple[Value, object]:
+        """The observation and the info. Before gym 0.26, `reset` returned no info."""
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-            return result
+            return result, {}
         try:  # an old environment's Tuple observation can look like (obs, info)
-            return self.observations.conform(result, "observation")
+            return self.observations.conform(result, "observation"), {}
         except SpaceError:
-            return result[0]
+            return result
+
+    def _observe(self, obs: Value, info: object) -> None:
+        self.obs = self._check(self.observations, obs, "observation")
+        self.info = info if isinstance(info, dict) else {}
+        if self.has_choices:
+            mask = self.info.get(MASK_KEY)
+            if mask is None and callable(self._ask_for_mask):
+                mask = self._ask_for_mask()
+            self.mask = None if mask is None else flat_mask(mask)
 
     def _check(self, space: Space, value: Value, name: str) -> Value:
         value = space.conform(value, name)
         for culprit in space.out_of_bounds(value, name):
-            if culprit not in self._warned:
-                self._warned.add(culprit)
-                warn(f"{culprit} is outside the bounds of its space. It is used as it is.")
+            self._warn_once(f"{culprit} is outside the bounds of its space. It is used as it is.")
         return value
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(message)
 
 
 def _takes_seed(reset: Callable[..., Any]) -> bool:

@@ -1,0 +1,130 @@
+"""How an observation reaches a network: images as they are, and the rest as normalized columns."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+import numpy as np
+
+from tfharness.config import PolicyConfig
+from tfharness.graph.compat import Tensor, tf
+from tfharness.graph.normalizer import Normalizer
+from tfharness.graph.scope import GraphScope
+from tfharness.spaces import Space, Value
+
+#: A spread that is smaller than this share of the mean is only rounding.
+_ROUNDING = 1e-12
+_SMALLEST_STD = 1e-30
+
+
+class Encoded(NamedTuple):
+    """A batch of observations, ready to feed.
+
+    Attributes:
+        columns: Every leaf but the images, as float32 `[rows, n]` with choices one-hot.
+        images: Each image, as uint8 `[rows, ...]`.
+    """
+
+    columns: np.ndarray
+    images: tuple[np.ndarray, ...]
+
+
+class ObservationLayout:
+    """Splits observations into columns and, with `keep_images`, the images among their leaves.
+
+    Attributes:
+        image_leaves: The indices of the images in `space.leaves`.
+        size: The number of columns.
+    """
+
+    def __init__(self, space: Space, keep_images: bool) -> None:
+        self.space = space
+        self.image_leaves = [
+            index for index, leaf in enumerate(space.leaves) if keep_images and leaf.is_image
+        ]
+        self._column_leaves = [
+            index for index in range(len(space.leaves)) if index not in self.image_leaves
+        ]
+        self.size = sum(space.leaves[index].encoded_size for index in self._column_leaves)
+
+    def encode(self, batch: Value) -> Encoded:
+        """Splits a batch that conforms to the space."""
+        if not self.image_leaves:
+            return Encoded(self.space.encode(batch), ())
+        values = self.space.flatten(batch)
+        columns = [np.zeros((len(values[0]), 0), np.float32)]
+        columns += [self.space.leaves[i].encode(values[i]) for i in self._column_leaves]
+        images = tuple(np.asarray(values[index], np.uint8) for index in self.image_leaves)
+        return Encoded(np.concatenate(columns, axis=1), images)
+
+    def one_hot_mask(self) -> np.ndarray:
+        """Returns which columns stand for choices."""
+        masks = [self.space.leaves[index].one_hot_mask() for index in self._column_leaves]
+        return np.concatenate([np.zeros(0, bool), *masks])
+
+    def image_placeholders(self, scope: GraphScope, prefix: str) -> list[Tensor]:
+        """Returns a uint8 placeholder for each image. `image_feeds` names them."""
+        return [
+            scope.placeholder(f"{prefix}/image_{i}", [None, *self.space.leaves[i].shape], np.uint8)
+            for i in self.image_leaves
+        ]
+
+    def as_tensors(self, columns: Tensor, images: Sequence[Tensor]) -> Value:
+        """Returns the observation in its space's dicts and tuples, as an encoder gets it."""
+        leaves, start = [], 0
+        remaining_images = iter(images)
+        for index, leaf in enumerate(self.space.leaves):
+            if index in self.image_leaves:
+                brightest = max(int(leaf.high.max()), 1)
+                leaves.append(tf.cast(next(remaining_images), tf.float32) * (1 / brightest))
+            else:
+                own = columns[:, start : start + leaf.encoded_size]
+                leaves.append(own if leaf.discrete else tf.reshape(own, [-1, *leaf.shape]))
+                start += leaf.encoded_size
+        return self.space.unflatten(leaves)
+
+
+def image_feeds(images: Sequence[Value], prefix: str = "") -> dict[str, Value]:
+    """Returns images, or their placeholders, by the names that a function takes them under."""
+    return {f"{prefix}image_{index}": image for index, image in enumerate(images)}
+
+
+class ObservationNormalizer(Normalizer):
+    """Normalizes a policy's columns, but for those in the mask `one_hot`. There may be none.
+
+    With no `obs_min_std`, no number in it has a unit. A feature that has never varied has no
+    scale to go by, so it reads as 0 until it does.
+    """
+
+    def __init__(self, scope: GraphScope, one_hot: np.ndarray, config: PolicyConfig) -> None:
+        self.unit_free = config.obs_min_std is None
+        self._has_columns = len(one_hot) > 0
+        super().__init__(
+            scope,
+            "obs_norm",
+            max(len(one_hot), 1),
+            min_std=config.obs_min_std or _SMALLEST_STD,
+            clip=config.obs_clip,
+            frozen=one_hot,
+        )
+
+    def normalize(self, inputs: Tensor) -> Tensor:
+        """Returns `[..., size]` inputs with the mean taken off, and divided by their spread."""
+        if not self._has_columns:
+            return inputs
+        if not self.unit_free:
+            return super().normalize(inputs)
+        with self.scope.build():
+            mean, variance, _ = self.variables
+            std = tf.sqrt(variance)
+            has_varied = tf.cast(std > _ROUNDING * tf.abs(mean), std.dtype)
+            scale = has_varied / tf.maximum(std, _SMALLEST_STD)
+            whitened = (inputs - tf.cast(mean, inputs.dtype)) * tf.cast(scale, inputs.dtype)
+            if self.clip is None:
+                return whitened
+            return tf.clip_by_value(whitened, -self.clip, self.clip)
+
+    def update(self, samples: Value) -> None:
+        """Merges in samples of shape `[..., size]`."""
+        if self._has_columns:
+            super().update(samples)
