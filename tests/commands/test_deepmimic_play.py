@@ -7,14 +7,16 @@ import sys
 
 import imageio_ffmpeg
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
 import deepmimic
+from deepmimic.evaluation import rules_for
 from deepmimic.legacy.checkpoint import shipped_prefix
-from deepmimic.skills.catalogue import CATALOGUE, policy_path
+from deepmimic.skills.catalogue import CATALOGUE, clip_path, policy_path
 from tests.motion.rigs import joint_positions, rig_text
-from tests.support import CHILD_ENV, python
+from tests.support import CHILD_ENV, has_ended, python, start_python, wait_until
 from tfharness.graph.compat import v1
 
 SHIPPED = [skill for skill in CATALOGUE if policy_path(skill).exists()]
@@ -74,17 +76,70 @@ def test_each_shipped_policy_plays_as_well_as_its_record_says(command, skill):
     assert (listed[skill]["score"], listed["roll"]["policies"]) == (record["score"], [])
 
 
-@pytest.mark.parametrize("name", ["-a b.mp4", "a.GIF"])
-def test_a_video_shows_an_upright_character(command, name):
-    assert command("deepmimic", "run", "walk", f"--video={name}", "--seconds", 0.2).status == 0
+@pytest.mark.parametrize(
+    ("name", "flags", "size"),
+    [
+        ("-a b.mp4", "", (960, 540)),
+        ("a.GIF", "--size 201x150 --camera front --no-reference", (201, 150)),
+    ],
+)
+def test_a_video_shows_an_upright_character(command, name, flags, size):
+    result = command(
+        "deepmimic", "run", "walk", f"--video={name}", "--seconds", 0.1, *flags.split()
+    )
+    assert (result.status, result.err) == (0, "")  # no progress bar in a log
     reader = imageio_ffmpeg.read_frames(os.path.abspath(name))
     width, height = next(reader)["size"]
     frames = [
         np.frombuffer(frame, np.uint8).reshape(height, width, 3).astype(int) for frame in reader
     ]
-    assert len(frames) >= 6
+    assert (width, height) == size and len(frames) >= 3
     rows, columns = np.nonzero(frames[-1][..., 0] > frames[-1][..., 2] + 80)  # orange
     assert np.ptp(rows) > max(height / 3, 1.5 * np.ptp(columns))
+
+
+def test_the_shortest_video_has_one_frame(command):
+    command("deepmimic", "run", "walk", "--video", "a.mp4", "--seconds", 1e-9, "--size", "64x64")
+    assert imageio_ffmpeg.count_frames_and_secs("a.mp4")[0] == 1
+
+
+def test_sigterm_leaves_no_part_of_a_video(tmp_path):
+    words = "-m", "deepmimic", "motion", "preview", "walk", "--seconds", 3000, "--out", "a.mp4"
+    with start_python(*words, "--size", "64x64", cwd=tmp_path) as child:
+        wait_until(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
+        (ffmpeg,) = psutil.Process(child.pid).children()
+        child.terminate()
+        assert child.wait() == 143
+    wait_until(lambda: has_ended(ffmpeg.pid))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run mine.txt --policy walk --save-motion mine.txt",
+        "run mine.txt --policy walk --save-motion link.txt",
+        "run walk --save-motion rig.bvh --skeleton rig.bvh",
+        "run walk --save-motion notes.txt",
+        "run --policy policy.mp4 --video policy.mp4",
+        "motion convert mine.txt ./mine.txt",
+        "motion convert walk rig.bvh --skeleton rig.bvh",
+        "motion convert rig.bvh map.json --map map.json",
+        "motion convert walk map.json",
+        "motion join walk mine.txt:2 --out mine.txt",
+        "motion preview clip.png",
+    ],
+)
+def test_no_input_and_no_file_of_another_kind_is_overwritten(command, tmp_path, words):
+    for name in ("mine.txt", "clip.png"):
+        shutil.copy(clip_path("walk"), name)
+    os.symlink("mine.txt", "link.txt")
+    shutil.copy(policy_path("walk"), "policy.mp4")
+    for name, text in (("rig.bvh", rig_text("cmu")), ("notes.txt", "Notes"), ("map.json", "{}")):
+        (tmp_path / name).write_text(text)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    command("deepmimic", *words.split()).refused("Won't write over")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_the_simulated_motion_is_saved_in_either_format(command, tmp_path):
@@ -92,8 +147,14 @@ def test_the_simulated_motion_is_saved_in_either_format(command, tmp_path):
         command("deepmimic", "run", "walk", "--seconds", 1, "--save-motion", name)
     clip = deepmimic.read_motion("a.txt")
     assert (len(clip), clip.duration) == (31, pytest.approx(1))
-    reference = deepmimic.load_skill("walk").clip.sample(clip.times)
-    assert (np.abs(clip.root_positions - reference.root_position) < (0.1, 0.04, 0.2)).all()
+    with deepmimic.load_policy("walk") as policy:
+        with deepmimic.DeepMimicEnv("walk", **rules_for(policy)) as env:
+            obs, _ = env.reset(options={"phase": 0.0})
+            for frame in range(1, 31):
+                obs = env.step(policy.act(obs).action)[0]
+                position = env.poses()[0].root_position
+                np.testing.assert_allclose(clip.root_positions[frame], position, atol=1e-5)
+    assert clip.root_positions[-1, 0] == pytest.approx(1.0, abs=0.1)
     np.testing.assert_allclose(
         joint_positions(tmp_path / "a.bvh")["root"] / 100, clip.root_positions, atol=1e-4
     )
@@ -142,6 +203,14 @@ def test_convert_info_and_preview(command, tmp_path):
         ("motion convert walk a.txt --start 9", "Nothing lies between"),
         ("motion convert walk a.txt --fps 0", "fps"),
         ("motion convert walk a.fbx", ".bvh"),
+        ("run walk --video a.mp4 --size 641x480", "must be even"),
+        ("run walk --video a.gif --size 99999x99", "the width"),
+        ("run walk --size big", "1280x720"),
+        ("run walk --push nan", "push"),
+        ("run walk --skeleton a.bvh", "--save-motion"),
+        ("run walk --save-motion a.glb --skeleton a.bvh", "must be named .bvh"),
+        ("motion join walk:0 kick --out a.txt", "whole number"),
+        ("motion join walk kcik --out a.txt", "Did you mean kick"),
         ("motion info .", "Can't read"),
         ("motion", "COMMAND"),
     ],
@@ -160,11 +229,13 @@ from deepmimic.viewing.window import Window
 from deepmimic.viewing.window import has_display
 assert has_display()
 clip = deepmimic.load_skill("walk").clip
-window, shown = Window(clip, 1 / 30), [0]
+window, shown, shoves = Window(clip, 1 / 30), [0], []
 pose = Pose(*(part[0] for part in clip.sample(np.zeros(1))))
 def show():
     while window.show(pose, pose):
         shown[0] += 1
+        if window.shove is not None:
+            shoves.append(window.shove)
 def press(key, until):
     subprocess.run(["xdotool", "mousemove", "300", "300", "key", key], check=True)
     while not until():
@@ -177,6 +248,10 @@ before = shown[0]
 press("i", lambda: shown[0] > before)
 print(shown[0] - before, file=sys.stderr)
 press("space", lambda: shown[0] > before + 3)
+subprocess.run(["xdotool", "mousemove", "100", "300", "click", "1"], check=True)
+while not shoves:
+    time.sleep(0.05)
+assert shoves[0][0] > 0.8, shoves  # the click was behind the walker
 import os; os._exit(0)
 """
 
@@ -184,7 +259,7 @@ import os; os._exit(0)
 @pytest.mark.skipif(
     not (shutil.which("xvfb-run") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
 )
-def test_in_the_window_space_pauses_and_i_takes_one_step():
+def test_in_the_window_space_pauses_i_takes_one_step_and_a_click_shoves():
     words = [
         "xvfb-run",
         "-a",

@@ -22,15 +22,6 @@ HEAD, ROWS = HEAD + "0.0333333\n", ROWS.splitlines(keepends=True)
 LIMB_LINKS = [link for link in range(3, 15) if link % 3]  # those at the far end of a limb's bone
 
 
-@pytest.fixture
-def convert(tmp_path):
-    def convert(text, *options):
-        (tmp_path / "a.bvh").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return convert_bvh(tmp_path / "a.bvh", *options)
-
-    return convert
-
-
 def limb_directions(joints):
     return quat.normalize(joints[:, LIMB_LINKS] - joints[:, HUMANOID.parents[LIMB_LINKS]])
 

@@ -119,7 +119,10 @@ def _ends_named(bvh: Bvh, words: list[str], side: str, end_words: str) -> list[i
     marker = f"(?:{side}|{side[0]})"
     pattern = re.compile(rf"(?:^| ){marker} ?(?:{end_words})|(?:{end_words}) ?{marker}(?: |$)")
     matches = [joint for joint, name in enumerate(words) if pattern.search(name)]
-    named = {joint for joint in matches if not _is_control(words[joint])} or set(matches)
+    bones = [joint for joint in matches if not _is_control(words[joint])] or matches
+    # A prop or a helper beside the hand has more words after those.
+    exact = re.compile(f"(?:{pattern.pattern})$")
+    named = {joint for joint in bones if exact.search(words[joint])} or set(bones)
     tops = [joint for joint in sorted(named) if named.isdisjoint(bvh.lineage(joint)[1:])]
     return tops[:_MOST_CANDIDATES]
 

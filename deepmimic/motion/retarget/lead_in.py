@@ -31,7 +31,7 @@ def lead_in_frames(bvh: Bvh, joints: Mapping[str, int]) -> int:
     if len(largest) < 2:
         return 0
     jumps_out = largest[0] > max(_LEAST_CHANGE, 4 * largest[1:11].max())
-    if jumps_out or not _is_calibration_pose(start):
+    if not _is_calibration_pose(start):
         return int(jumps_out)
 
     early = min(int(_LONGEST_SECONDS / bvh.frame_time), len(largest) // 2)
@@ -42,11 +42,15 @@ def lead_in_frames(bvh: Bvh, joints: Mapping[str, int]) -> int:
         fast[:-1] |= angles[:early] > max(2 * usual, _LEAST_SPEED * bvh.frame_time)
     first = int(fast.argmax())
     end = first + int(fast[first:].argmin())
-    return end if largest[first:end].sum() > _LEAST_CHANGE else 0
+    eases_out = largest[first:end].sum() > _LEAST_CHANGE > largest[:first].sum()
+    return end if eases_out else int(jumps_out)
 
 
 def _is_calibration_pose(motion: Capture) -> bool:
-    """Whether the first pose is a T or an A: straight limbs, and arms away from the sides."""
+    """Whether the first pose is a T, an A, or the skeleton's own with no joint turned."""
+    first = np.array([rotations[0] for rotations in motion.rotations.values()])
+    if quat.angle_between(first, first[0]).max() < 1e-3:
+        return True
     down = -motion.spine()[0]
     for upper, hinge, end in CHAINS:
         direction = quat.normalize(motion.bone(upper, hinge)[0])
