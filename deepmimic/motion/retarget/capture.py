@@ -11,15 +11,16 @@ from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import chunks
 from deepmimic.motion.retarget.joint_map import SIDES
 
-AXES = {
-    sign + name: factor * axis
-    for sign, factor in (("", 1), ("-", -1))
-    for name, axis in zip("xyz", np.eye(3))
-}
+AXES = {"x": quat.X, "y": quat.Y, "z": quat.Z, "-x": -quat.X, "-y": -quat.Y, "-z": -quat.Z}
 
 
 class Capture(NamedTuple):
-    """By the humanoid's joint names, `[frames, 3]` positions and `[frames, 4]` rotations."""
+    """A skeleton's joints in the world, under the names of the humanoid's.
+
+    Attributes:
+        positions: `[frames, 3]` for each name.
+        rotations: `[frames, 4]` for each name.
+    """
 
     positions: dict[str, np.ndarray]
     rotations: dict[str, np.ndarray]
@@ -27,10 +28,9 @@ class Capture(NamedTuple):
     @classmethod
     def of(cls, bvh: Bvh, joints: Mapping[str, int], values: np.ndarray) -> Capture:
         """Poses these joints for some rows of the file's values."""
-        posed = zip(
-            *(bvh.world(list(joints.values()), values[part]) for part in chunks(len(values)))
-        )
-        return cls(*(dict(zip(joints, np.concatenate(parts).swapaxes(0, 1))) for parts in posed))
+        parts = [bvh.world(list(joints.values()), values[part]) for part in chunks(len(values))]
+        positions, rotations = (np.concatenate(arrays).swapaxes(0, 1) for arrays in zip(*parts))
+        return cls(dict(zip(joints, positions)), dict(zip(joints, rotations)))
 
     def middle(self, part: str) -> np.ndarray:
         """The point between the left and the right joint of a pair, such as `hip`."""

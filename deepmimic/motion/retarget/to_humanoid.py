@@ -15,17 +15,15 @@ from deepmimic.motion import grounding
 from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import HORIZONTAL, Clip, chunks
 from deepmimic.motion.placing import at_origin
-from deepmimic.motion.retarget.capture import AXES, Capture, find_up_axis, nearest_axis
+from deepmimic.motion.retarget.capture import AXES, Capture, find_up_axis
 from deepmimic.motion.retarget.joint_map import BONES, CHAINS, SIDES, map_joints
 from deepmimic.motion.retarget.lead_in import lead_in_frames
+from deepmimic.motion.retarget.orientations import link_orientations
 from deepmimic.motion.retarget.proportions import implausible_limbs
 from tfharness.errors import ConfigError
 
-#: The sine of the bend below which a limb's plane is too vague to trust alone.
-_CLEAR_BEND = 0.35
 _HIGHEST_ANKLE = 0.15  # metres above the toes
 _MOST_FOOT_JOINTS = 16
-_SNAP_COSINE = np.cos(np.radians(25))
 
 
 class Retargeted(NamedTuple):
@@ -119,7 +117,7 @@ def fit_humanoid(
     scale = float(sum(map(np.linalg.norm, leg)) / motion.leg_length())
     motion = motion.transformed(_upright(up), scale)
     # A rest pose that doesn't stand (LAFAN1's is folded up) says nothing; the mean pose must do.
-    world = _world_rotations(motion, rest if rest.stands() else motion, bvh.frame_time)
+    world = link_orientations(motion, rest if rest.stands() else motion, bvh.frame_time)
     rotations = _joint_rotations(character, world)
     times = np.arange(len(rotations)) * bvh.frame_time
     clip = Clip(times, motion.middle("hip"), rotations, len(times) == 1, tuple(warnings), character)
@@ -159,93 +157,6 @@ def _joint_rotations(character: Character, world: Mapping[str, np.ndarray]) -> n
         parent = world[character.names[character.parents[link]]] if link else quat.IDENTITY
         rotations[:, link] = quat.positive(quat.between(parent, rotation))
     return rotations
-
-
-def _world_rotations(motion: Capture, neutral: Capture, frame_time: float) -> dict[str, np.ndarray]:
-    """The orientation of each of the humanoid's links that a motor turns, and of its root."""
-
-    def fitted(joint: str, up: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """The joint's rotation, re-expressed for a link with these axes in the neutral pose."""
-        up, right = (quat.normalize(neutral.within(joint, v).mean(axis=0)) for v in (up, right))
-        return quat.multiply(motion.rotations[joint], _frame(up, right))
-
-    def trunk(joint: str, right: np.ndarray) -> np.ndarray:
-        up = quat.normalize(neutral.within(joint, neutral.spine()).mean(axis=0))
-        axis = AXES[nearest_axis(up)]
-        # A spine curves, so it only shows which axis the file's author meant.
-        return fitted(
-            joint,
-            quat.rotate(neutral.rotations[joint], axis if axis @ up > _SNAP_COSINE else up),
-            right,
-        )
-
-    right = neutral.rightwards("shoulder")
-    world = {"root": trunk("root", neutral.rightwards("hip")), "neck": trunk("neck", right)}
-    # One rigid chest stands for the whole spine: it twists like the top, and leans like the chord.
-    chord = neutral.within("chest", neutral.middle("shoulder") - neutral.positions["waist"]).mean(
-        axis=0
-    )
-    lean = quat.shortest_arc(
-        quat.rotate(motion.rotations["chest"], chord),
-        motion.middle("shoulder") - motion.positions["waist"],
-    )
-    world["chest"] = quat.multiply(lean, trunk("chest", right))
-
-    for upper, hinge, end in CHAINS:
-        is_leg = hinge.endswith("knee")
-        forward = quat.cross(neutral.spine(), neutral.rightwards("hip"))
-        usual_axis = (
-            quat.normalize(quat.cross(neutral.bone(upper, hinge), forward))
-            if not is_leg
-            else quat.normalize(neutral.rightwards("hip"))
-        )
-        usual_axis = neutral.within(f"above_{hinge}", usual_axis).mean(axis=0)
-        world[upper], world[hinge] = _limb(
-            motion, (upper, hinge, end), usual_axis, -1 if is_leg else 1
-        )
-        if is_leg:
-            foot = fitted(end, neutral.bone(end, hinge), neutral.rightwards("hip"))
-            world[end] = _flattened(foot, motion.positions[end], world[hinge], frame_time)
-    return world
-
-
-def _limb(
-    motion: Capture, chain: tuple[str, str, str], usual_axis: np.ndarray, sign: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Twist the upper bone until its hinge lies across the limb's plane. `sign` is a bend's."""
-    upper, lower = (quat.normalize(motion.bone(*pair)) for pair in zip(chain, chain[1:]))
-    normal = sign * quat.cross(upper, lower)
-    bend = np.linalg.norm(normal, axis=1, keepdims=True)
-    # A straight limb has no plane, so it takes the axis about which this joint bends elsewhere.
-    carrier = f"above_{chain[1]}"
-    learned = (motion.within(carrier, normal) * np.maximum(bend - _CLEAR_BEND, 0)).sum(axis=0)
-    axis = quat.rotate(motion.rotations[carrier], quat.normalize(learned + 0.01 * usual_axis))
-    overstretched = (quat.dot(normal, axis)[:, None] < 0) & (bend < 2 * _CLEAR_BEND)
-    axis = np.where(overstretched, -normal, normal) + axis * np.maximum(_CLEAR_BEND - bend, 0)
-    frame = _frame(-upper, axis)
-    along = quat.rotate(quat.conjugate(frame), lower)
-    return frame, quat.multiply(frame, quat.about(quat.Z, np.arctan2(along[:, 0], -along[:, 1])))
-
-
-def _flattened(
-    foot: np.ndarray, ankle: np.ndarray, shin: np.ndarray, frame_time: float
-) -> np.ndarray:
-    """Tilt a foot's frame so that it is flat while planted. Rest poses don't always have it so."""
-    if len(foot) < 2:
-        return foot
-    speed = np.linalg.norm(np.gradient(ankle, frame_time, axis=0), axis=1)
-    planted = (ankle[:, 1] < ankle[:, 1].min() + 0.04) & (speed <= np.percentile(speed, 30))
-    up = quat.rotate(quat.conjugate(foot), quat.Y)
-    planted &= (quat.rotate(shin, quat.Y)[:, 1] > 0.8) & (up[:, 1] > 0.8)
-    if not planted.any():
-        return foot
-    return quat.multiply(foot, quat.shortest_arc(quat.Y, np.median(up[planted], axis=0)))
-
-
-def _frame(up: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The rotation whose y axis is `up`, and whose z axis is as near to `right` as can be."""
-    forward = quat.normalize(quat.cross(up, right))
-    return quat.from_axes(forward, up, quat.cross(forward, up))
 
 
 def _limb_error(clip: Clip, motion: Capture) -> float:
