@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from tfharness.system.files import PathLike
 
 #: Newtons for each kilogram of the character, unless the user has chosen a push.
 _CLICK_FORCE = 3.0
+_KEY_DEGREES_PER_SECOND = 60.0
+#: How long each of several headings lasts when there is no end to share out.
+HEADING_SECONDS = 5.0
 
 
 class Moment(NamedTuple):
@@ -48,6 +51,7 @@ class Playback:
         seconds: How long to play; it may be infinite. At least one step is taken.
         seed: If given, episodes start at random phases, and otherwise where the clip does.
         push: Newtons forward and to the right, for one shove in each episode.
+        headings: Degrees to the left of the clip's own way, each for an equal share of the time.
 
     Attributes:
         step_seconds: How long a step lasts.
@@ -61,6 +65,7 @@ class Playback:
         seconds: float,
         seed: int | None = None,
         push: tuple[float, float] = (0.0, 0.0),
+        headings: Sequence[float] = (),
     ) -> None:
         limit = min(seconds, MAX_SECONDS)
         self._env = DeepMimicEnv(skill, **rules_for(policy), max_seconds=limit, push=push)
@@ -68,6 +73,9 @@ class Playback:
         self._policy = policy
         self._seed = seed
         self._click_force = math.hypot(*push) or _CLICK_FORCE * skill.clip.character.masses.sum()
+        self._seconds = seconds
+        self._headings = headings
+        self._steered = 0.0  # degrees, by the arrow keys
         self._tallies: list[Tally] = []
         self._first_episode: list[Pose] = []
         self.step_seconds = self._env.task.step_seconds
@@ -108,6 +116,7 @@ class Playback:
     def _for_ever(self) -> Iterator[Moment]:
         env = self._env
         options = {"phase": 0.0} if self._seed is None else None
+        steps = itertools.count()
         for episode in itertools.count():
             obs, info = env.reset(seed=None if episode else self._seed, options=options)
             actor = self._policy.actor()
@@ -119,12 +128,20 @@ class Playback:
             reward = None
             fell = truncated = False
             while not (fell or truncated):
+                self._steer(next(steps) * self.step_seconds)
                 obs, reward, fell, truncated, info = env.step(actor(obs, reward))
                 tally.add(0, reward, fell, info["upright"])
-                moment = Moment(*env.poses(), np.zeros(3))
+                moment = Moment(*env.poses(), env.current_push())
                 if episode == 0:
                     self._first_episode.append(moment.actual)
                 yield moment
+
+    def _steer(self, time: float) -> None:
+        """At every step, since a new episode forgets its heading."""
+        if self._headings:
+            share = self._seconds / len(self._headings) if self.steps else HEADING_SECONDS
+            index = min(int(time / share + 1e-6), len(self._headings) - 1)
+            self._env.steer(self._headings[index] + self._steered)
 
     def _shown(self, moments: Iterator[Moment], window: Window) -> Iterator[Moment]:
         try:
@@ -132,6 +149,11 @@ class Playback:
                 yield moment
                 if not window.show(moment.actual, moment.reference, push=moment.push):
                     return
+                if window.shove is not None:
+                    self._env.shove(self._click_force * window.shove)
+                if window.steering:
+                    self._headings = self._headings or [0.0]
+                    self._steered += window.steering * _KEY_DEGREES_PER_SECOND * self.step_seconds
         except KeyboardInterrupt as stop:
             if type(stop) is not KeyboardInterrupt:  # SIGTERM, which abandons the work
                 raise

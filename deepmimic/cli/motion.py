@@ -99,7 +99,7 @@ def convert(args: argparse.Namespace) -> Result:
 
     options = clip_options(args)
     source = find_clip(args.file)
-    inputs = [source, args.map, args.skeleton]
+    inputs = [source, args.map, args.skeleton, args.character]
     formats.check_motion_output(args.out, inputs, on_skeleton=args.skeleton is not None)
     joint_map = read_joint_map(args.map) if args.map else None
     report: dict[str, object] = {}

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import dataclasses
 import math
+import re
 
 from deepmimic.cli.common import add_skill_and_policy, skill_and_policy
 from deepmimic.cli.evaluate import PUSH_DIRECTIONS
@@ -18,7 +19,7 @@ from tfharness.toolkit import Commands, Result, add_command, count
 
 _HEADLESS_SECONDS = 20.0
 _VIDEO_SECONDS = 6.0
-_WINDOW_HINT = "Space pauses, i takes one step, and closing the window ends."
+_WINDOW_HINT = "Space pauses, i takes one step, a click shoves, and the arrow keys steer."
 
 
 def add_to(commands: Commands) -> None:
@@ -58,7 +59,16 @@ def add_to(commands: Commands) -> None:
         default="forward",
         help="default: forward",
     )
-    add("--save-motion", metavar="F", help="write the simulated motion as .txt, .bvh or .glb")
+    add(
+        "--headings",
+        type=_headings,
+        default=(),
+        metavar="A,B,...",
+        help="head each of these ways in turn, in degrees to the left (5 s each by default)",
+    )
+    # Before Python 3.14, argparse takes a value such as -45,90 for a flag.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+    add("--save-motion", metavar="F", help="write the simulated motion as a clip, .bvh or .glb")
     add("--skeleton", metavar="F", help="put the saved motion on the skeleton of this BVH file")
 
 
@@ -84,7 +94,9 @@ def run(args: argparse.Namespace) -> Result:
     seconds = args.seconds or _default_seconds(args, window)
 
     skill, policy = skill_and_policy(args)
-    with policy, contextlib.closing(Playback(skill, policy, seconds, args.seed, push)) as playback:
+    with policy, contextlib.ExitStack() as stack:
+        playback = Playback(skill, policy, seconds, args.seed, push, args.headings)
+        stack.callback(playback.close)
         skeleton = None
         if args.skeleton is not None:
             skeleton = formats.read_skeleton(args.skeleton, skill.clip.character)
@@ -110,17 +122,35 @@ def run(args: argparse.Namespace) -> Result:
     return Result({"skill": skill.name, **dataclasses.asdict(score), **written}, "\n".join(lines))
 
 
+def _headings(text: str) -> list[float]:
+    with contextlib.suppress(ValueError):
+        degrees = [float(word) for word in text.strip(" ,").split(",")]
+        if all(map(math.isfinite, degrees)):
+            return degrees
+    raise argparse.ArgumentTypeError(f"{text!r} isn't a list of degrees, such as 0,90,-45")
+
+
 def _default_seconds(args: argparse.Namespace, window: bool) -> float:
-    if args.video:
-        return _VIDEO_SECONDS
-    return math.inf if window else _HEADLESS_SECONDS
+    from deepmimic.playback import HEADING_SECONDS
+
+    if window and not args.video:
+        return math.inf
+    if args.headings:
+        return min(HEADING_SECONDS * len(args.headings), MAX_SECONDS)
+    return _VIDEO_SECONDS if args.video else _HEADLESS_SECONDS
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
     from deepmimic.motion.formats import check_motion_output
     from deepmimic.viewing.video import check_video
 
-    inputs = [args.skill, args.policy, args.skeleton, *args.inputs]
+    inputs = [
+        args.skill,
+        args.policy,
+        args.skeleton,
+        getattr(args, "character", None),
+        *args.inputs,
+    ]
     if args.video is not None:
         check_video(args.video, args.size)
         check_output(args.video, "a video", inputs=inputs)

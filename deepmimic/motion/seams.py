@@ -25,6 +25,7 @@ _NEAR_SECONDS = 0.15
 # Metres, for the humanoid.
 #: How much of a foot's swing a correction is spread over.
 _SWING_LENGTH = 0.35
+_CLEAR = 0.03  # of the floor
 #: A foot slower than the first speed is planted, and one faster than the second is free.
 _PLANTED_SPEEDS = 0.25, 0.6
 
@@ -128,18 +129,20 @@ def _foot_path(clip: Clip, link: int, target: Clip, blend: np.ndarray) -> Goal:
         (swung * quat.Y + blend * HORIZONTAL) * quat.to_rotation_vector(turn)
     )
     goal = Goal(link, anchor, positions, quat.multiply(turns, path.rotations))
-    return _above_floor(clip.character, goal, path, end)
+    return _above_floor(clip.character, goal, path)
 
 
 def _above_floor(character: Character, goal: Goal, *sources: Goal) -> Goal:
-    """Lifts a blend of two goals out of the floor, as far as they were both out of it."""
+    """Lifts a foot that a blend has brought nearer the floor than its sources, lest it scuff."""
     centres, radii = contact.outline(character, goal.link)
 
     def lowest(goal: Goal) -> np.ndarray:
         corners = quat.heights_of_axes(goal.rotations) @ (centres - goal.anchor).T - radii
         return goal.positions[:, 1] + corners.min(axis=1)
 
-    floor = np.minimum(np.minimum(*map(lowest, sources)), 0)
+    floor = np.minimum(
+        np.max([lowest(source) for source in sources], axis=0), _CLEAR * character.size
+    )
     lift = np.maximum(floor - lowest(goal), 0)
     return goal._replace(positions=goal.positions + lift[:, None] * quat.Y)
 

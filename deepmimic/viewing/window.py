@@ -1,4 +1,4 @@
-"""pybullet's window: the scene in real time, with keys to pause and a mouse to shove."""
+"""pybullet's window: the scene in real time, with keys to pause and steer and a mouse to shove."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Window:
         paused: Space switches this on and off, and while it is on, i shows one more frame.
         shove: After a `show` in which the user clicked, the `[3]` direction away from the
             pointer. Otherwise None.
-        keys_down: Bullet's codes of the keys that are being held.
+        steering: 1 while the left arrow key is held, -1 while the right one is, and otherwise 0.
     """
 
     def __init__(self, clip: Clip, frame_seconds: float, view: View | None = None) -> None:
@@ -60,7 +60,8 @@ class Window:
         width, height = view.size or _SIZE
         self.paused = False
         self.shove: np.ndarray | None = None
-        self.keys_down: set[int] = set()
+        self.steering = 0
+        self._keys_down: set[int] = set()
         self._frame_seconds = frame_seconds
         self._bodies = 2 if view.reference else 1
         self._camera = Camera(clip, view.camera, (width, height), self._bodies)
@@ -134,7 +135,10 @@ class Window:
 
     def _held(self) -> bool:
         events = pybullet.getKeyboardEvents(self._client)
-        self.keys_down = {key for key, state in events.items() if state & pybullet.KEY_IS_DOWN}
+        self._keys_down = {key for key, state in events.items() if state & pybullet.KEY_IS_DOWN}
+        left = pybullet.B3G_LEFT_ARROW in self._keys_down
+        right = pybullet.B3G_RIGHT_ARROW in self._keys_down
+        self.steering = int(left) - int(right)
         # A release overwrites a press that came in the same frame, so only releases are reliable.
         pressed = {key for key, state in events.items() if state & pybullet.KEY_WAS_RELEASED}
         self.paused ^= ord(" ") in pressed
@@ -147,7 +151,7 @@ class Window:
             for kind, x, _, button, state in pybullet.getMouseEvents(self._client)
             if (kind, button) == (_BUTTON_EVENT, _LEFT_BUTTON) and state & pybullet.KEY_WAS_RELEASED
         ]
-        turning_the_view = self.keys_down & {pybullet.B3G_CONTROL, pybullet.B3G_ALT}
+        turning_the_view = self._keys_down & {pybullet.B3G_CONTROL, pybullet.B3G_ALT}
         if not clicks or turning_the_view:
             return None
         width, _, view, projection, _, forward = pybullet.getDebugVisualizerCamera(self._client)[:6]

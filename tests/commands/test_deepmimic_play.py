@@ -9,7 +9,7 @@ import imageio_ffmpeg
 import numpy as np
 import psutil
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import deepmimic
 from deepmimic.evaluation import rules_for
@@ -96,6 +96,24 @@ def test_a_video_shows_an_upright_character(command, name, flags, size):
     assert (width, height) == size and len(frames) >= 3
     rows, columns = np.nonzero(frames[-1][..., 0] > frames[-1][..., 2] + 80)  # orange
     assert np.ptp(rows) > max(height / 3, 1.5 * np.ptp(columns))
+
+
+def test_a_push_is_felt_and_drawn(command):
+    words = "run kick --size 96x54 --seconds 1 --push 3000 --video a.gif --json"
+    result = command("deepmimic", *words.split()).json
+    with Image.open("a.gif") as gif:
+        frames = [np.asarray(frame.convert("RGB"), int) for frame in ImageSequence.Iterator(gif)]
+    red = [(frame[..., 0] > frame[..., 1] + 125).any() for frame in frames]
+    assert red.index(True) == 23 and result["mean_reward"] < 0.85  # halfway through the clip
+
+
+def test_each_heading_gets_its_share_of_the_time(command, monkeypatch):
+    asked, steer = [], deepmimic.DeepMimicEnv.steer
+    monkeypatch.setattr(
+        deepmimic.DeepMimicEnv, "steer", lambda env, to: steer(env, to) or asked.append(to)
+    )
+    command("deepmimic", "run", "walk", "--headings", "-45,0,90", "--seconds", 0.3, "--headless")
+    assert asked == [-45] * 3 + [0] * 3 + [90] * 3
 
 
 def test_the_shortest_video_has_one_frame(command):
@@ -206,6 +224,7 @@ def test_convert_info_and_preview(command, tmp_path):
         ("run walk --video a.mp4 --size 641x480", "must be even"),
         ("run walk --video a.gif --size 99999x99", "the width"),
         ("run walk --size big", "1280x720"),
+        ("run walk --headings 0,left", "list of degrees"),
         ("run walk --push nan", "push"),
         ("run walk --skeleton a.bvh", "--save-motion"),
         ("run walk --save-motion a.glb --skeleton a.bvh", "must be named .bvh"),
@@ -252,6 +271,9 @@ subprocess.run(["xdotool", "mousemove", "100", "300", "click", "1"], check=True)
 while not shoves:
     time.sleep(0.05)
 assert shoves[0][0] > 0.8, shoves  # the click was behind the walker
+subprocess.run(["xdotool", "keydown", "Left"], check=True)
+while window.steering != 1:
+    time.sleep(0.05)
 import os; os._exit(0)
 """
 
@@ -259,7 +281,7 @@ import os; os._exit(0)
 @pytest.mark.skipif(
     not (shutil.which("xvfb-run") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
 )
-def test_in_the_window_space_pauses_i_takes_one_step_and_a_click_shoves():
+def test_in_the_window_keys_pause_step_and_steer_and_a_click_shoves():
     words = [
         "xvfb-run",
         "-a",

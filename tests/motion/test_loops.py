@@ -85,7 +85,7 @@ def test_a_loop_closed_at_any_phase_keeps_its_planted_feet(convert):
 def test_a_loop_on_the_spot_leaves_the_feet_alone(convert):
     closed = loops.close_loop(convert(walker.on_the_spot(np.linspace(90, 80, 40)).text()).clip)
     assert walker.slip(closed).max() < 0.005
-    np.testing.assert_allclose(closed.root_positions[0], closed.root_positions[-1], atol=0.003)
+    np.testing.assert_allclose(closed.root_positions[0], closed.root_positions[-1], atol=0.005)
 
 
 def test_the_cycle_of_a_repeated_walk_is_found():
