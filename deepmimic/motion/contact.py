@@ -15,7 +15,7 @@ from deepmimic.motion.clip import HORIZONTAL, Clip, chunks
 #: Metres, for the humanoid. A point that is lower than this counts as on the floor.
 TOUCHING = 0.025
 #: A point that is within this of the lowest one may be bearing the weight in its place.
-_LEVEL_WITH = 0.012
+LEVEL_WITH = 0.012
 _DIRECTIONS = np.array(list(itertools.product((-1.0, 0.0, 1.0), repeat=3)))
 
 
@@ -30,13 +30,9 @@ class Contacts(NamedTuple):
     heights: np.ndarray
     velocities: np.ndarray
 
-    def lowest_speed(self, size: float) -> np.ndarray:
-        """The speed of the stillest of the lowest points, so that a foot may roll or pivot."""
-        return self.nearest_to(np.zeros(3), size)[1]
-
-    def nearest_to(self, velocity: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
-        """Of the lowest points' velocities, the one nearest to `velocity`, and its distance."""
-        low = self.heights < self.heights.min(axis=1, keepdims=True) + _LEVEL_WITH * size
+    def nearest_to(self, velocity: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray]:
+        """Of the points within `band` of the lowest, the velocity nearest to this, and its miss."""
+        low = self.heights < self.heights.min(axis=1, keepdims=True) + band
         misses = np.linalg.norm(self.velocities - velocity[..., None, :], axis=-1)
         best = np.where(low, misses, np.inf).argmin(axis=1)
         steps = np.arange(len(best))
@@ -79,20 +75,25 @@ def contacts(clip: Clip, links: Sequence[int]) -> Iterator[tuple[slice, Contacts
         yield steps, Contacts(np.maximum(heights[1:], heights[:-1]), velocities)
 
 
-def sliding(clip: Clip, links: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """For each step, how high the lowest of these links is, and how fast it slides."""
+def sliding(
+    clip: Clip, links: Sequence[int], band: float = LEVEL_WITH
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each step, how high the lowest of these links is, and how fast it slides.
+
+    That is the stillest point within `band` of the lowest, so a foot may roll or pivot.
+    """
     heights, speeds = np.zeros((2, len(clip) - 1))
     for steps, part in contacts(clip, links):
         heights[steps] = part.heights.min(axis=1)
-        speeds[steps] = part.lowest_speed(clip.character.size)
+        speeds[steps] = part.nearest_to(np.zeros(3), band * clip.character.size)[1]
     return heights, speeds
 
 
 def foot_slip(clip: Clip) -> float:
     """How fast the body's stillest point on the floor slides, on average, in metres a second."""
-    heights, speeds = sliding(clip, range(clip.character.link_count))
+    heights, speeds = sliding(clip, range(clip.character.link_count), TOUCHING)
     # Only well down, since a runner's foot is already moving as it leaves the floor.
-    down = heights < max(heights.min(initial=TOUCHING), 0) + _LEVEL_WITH * clip.character.size
+    down = heights < max(heights.min(initial=TOUCHING), 0) + LEVEL_WITH * clip.character.size
     if not down.any():
         return 0.0
     return float(np.average(speeds[down], weights=np.diff(clip.times)[down]))

@@ -68,7 +68,7 @@ def with_travel(clip: Clip) -> Clip | None:
     if np.linalg.norm(belt) < max(_SLOWEST_WALK * character.size, 2 * own_speed):
         return None
 
-    stance, _ = feet.nearest_to(quat.rotate(facing, belt), character.size)
+    stance, _ = feet.nearest_to(quat.rotate(facing, belt), contact.LEVEL_WITH * character.size)
     times = clip.times[:-1]
     reach = frames_in(clip, _SMOOTHING_SECONDS)
     # In the air the body keeps the speed that it had on the floor.

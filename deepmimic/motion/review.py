@@ -7,12 +7,13 @@ from typing import Iterator
 import numpy as np
 
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import Clip, chunks
+from deepmimic.motion.clip import HORIZONTAL, Clip, chunks
 from deepmimic.motion.contact import foot_slip
 
 # Lengths and speeds are in metres, for the humanoid.
 _TOLERATED_DEPTH = 0.02
-_TOLERATED_SLIP = 0.35
+_TOLERATED_SLIP = 0.3
+_TOLERATED_SHARE_OF_SPEED = 0.25
 _TOLERATED_SEAM_RADIANS = 0.2
 _TOLERATED_EXCESS_RADIANS = 0.05
 #: A pop is a step of at least this size, and this many times as fast as the steps around it.
@@ -46,7 +47,9 @@ def _floor(clip: Clip) -> Iterator[str]:
 
 def _slip(clip: Clip) -> Iterator[str]:
     slip = foot_slip(clip)
-    if slip > _TOLERATED_SLIP * clip.character.size:
+    moves = np.diff(clip.root_positions * HORIZONTAL, axis=0)
+    speed = np.linalg.norm(moves, axis=1).sum() / clip.duration
+    if slip > max(_TOLERATED_SLIP * clip.character.size, _TOLERATED_SHARE_OF_SPEED * speed):
         yield f"The feet slip on the floor, by {100 * slip:.0f} cm a second."
 
 

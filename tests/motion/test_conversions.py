@@ -5,6 +5,7 @@ import pytest
 
 from deepmimic.character.humanoid import humanoid
 from deepmimic.geometry import quaternion as quat
+from deepmimic.motion.contact import foot_slip
 from deepmimic.motion.review import review
 from tests.motion import walker
 from tests.motion.walker import SCALE, Bone, about
@@ -139,7 +140,8 @@ def test_a_walk_on_the_spot_gets_its_travel_back(convert, turn):
         "It walks on the spot; rebuilt its travel from the feet (2.9 m in 3.0 s)."
     ]
     kept = convert(figure.text(), in_place=True).clip
-    assert review(kept) == ["The feet slip on the floor, by 96 cm a second."]
+    assert foot_slip(kept) == pytest.approx(100 * SCALE, abs=0.1) and foot_slip(clip) < 0.02
+    assert ["feet slip" in warning for warning in review(kept)] == [True]
 
 
 @pytest.mark.parametrize("centimetres", [2, 4, 30])
