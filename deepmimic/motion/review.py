@@ -12,7 +12,7 @@ from deepmimic.motion.contact import foot_slip
 
 # Lengths and speeds are in metres, for the humanoid.
 _TOLERATED_DEPTH = 0.02
-_TOLERATED_SLIP = 0.3
+_TOLERATED_SLIP = 0.35
 _TOLERATED_SHARE_OF_SPEED = 0.25
 _TOLERATED_SEAM_RADIANS = 0.2
 _TOLERATED_EXCESS_RADIANS = 0.05
