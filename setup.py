@@ -35,7 +35,9 @@ setup(
         f"numpy >=1.18.5; {TF2}",
         f"pybullet >=3.2.5,<4; {TF2} and {LINUX}",
         # TensorFlow 2.11 and others of its age break under NumPy 2, and don't say so.
+        # TensorFlow 2.22 breaks under NumPy 1, and doesn't say so either.
         "numpy <2; python_version < '3.11'",
+        "tensorflow <2.21; python_version < '3.11'",
         # From 2.15.1 on it requires a TensorFlow as new. Earlier ones leave an older one in place.
         f"tf-keras >=2.14,<3; {KERAS_3}",
         f"gymnasium >=1.0,<2; {KERAS_3}",

@@ -62,6 +62,7 @@ def test_each_stack_pins_every_dependency_within_its_range(requirements, stack):
         (TF1, {"pygame": None}, "pip install pygame"),
         (TF2_3, {"protobuf": "4.24.4"}, 'pip install "protobuf<3.21"'),
         (TF2, {"tensorflow": "2.14.1"}, 'pip install "numpy<2"'),
+        (TF2, {"numpy": "1.26.4"}, 'pip install "numpy>=2"'),
         (TF2, {"tf-keras": None}, 'pip install "tf-keras==2.22.*"'),
         (TF2, {"tensorflow-cpu": "2.22.0"}, "pip uninstall -y tensorflow-cpu"),
         (TF2, {"gymnasium": None}, "pip install gymnasium"),
