@@ -87,11 +87,7 @@ def read_character(source: CharacterSource, controller: PathLike | None = None) 
     try:
         return _finish(_describe(Path(name), None if controller is None else Path(controller)))
     except DescriptionError as error:
-        raise FileError(f"{name}: {str(error).rstrip('.')}{_full_stop(error)}") from None
-
-
-def _full_stop(error: Exception) -> str:
-    return "" if str(error).endswith("?") else "."
+        raise FileError(f"{name}: {error}.") from None
 
 
 @functools.lru_cache(maxsize=None)

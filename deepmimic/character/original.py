@@ -79,8 +79,8 @@ def read_controller(path: Path, description: Description) -> None:
     motors = _entries(content.get("pdcontrollers"), f"PDControllers of {path}")
     if len(motors) != len(description.parts):
         raise DescriptionError(
-            f"it has {len(description.parts)} joints, but the controller {path} has {len(motors)}. "
-            "Is that another character's?"
+            f"it has {len(description.parts)} joints, but the controller {path} has {len(motors)}, "
+            "so that is another character's"
         )
     for part, motor in zip(description.parts, motors):
         owner = f"{part.name} in {path}"

@@ -28,6 +28,7 @@ from deepmimic.geometry import quaternion as quat
 
 _JOINT_TYPES = {"revolute": HINGE, "continuous": HINGE, "spherical": BALL, "fixed": FIXED}
 _Y_TO_Z = quat.about(quat.X, np.pi / 2)  # a URDF's cylinders lie along z, and ours along y
+_WIDEST_RANGE = 100.0  # radians. Exporters write a huge range for "no limit".
 _MACRO = re.compile(r"\$[{(]")
 _MeshReader = Callable[[str], List[np.ndarray]]
 
@@ -157,7 +158,7 @@ def _read_motor(joint: Element, kind: str, part: Part, description: Description)
         if not part.axis.any():
             raise DescriptionError(f"the joint {name} has an axis of no length")
     lower, upper = (_numbers(joint, "limit", end, name, "0")[0] for end in ("lower", "upper"))
-    if kind == "revolute" and lower < upper:
+    if kind == "revolute" and 0 < upper - lower < _WIDEST_RANGE:
         part.limits = lower, upper
     elif kind == "revolute":
         description.assumed.append(f"{name} has no range, so it turns freely.")
@@ -193,7 +194,7 @@ def _numbers(
     what = f"{key} in <{element.tag if path == '.' else path}> of {owner}"
     if len(words) != count:
         raise DescriptionError(f"{what} has {len(words)} numbers, and needs {count}")
-    if path == "limit":  # exporters write the largest float for "no limit"
+    if path == "limit":  # these may be as large as a float can be
         words = [_capped(word) for word in words]
     return np.array([to_number(word, what, low) for word in words])
 

@@ -42,7 +42,7 @@ def bullet_files(character: Character) -> dict[str, str]:
 def _link(
     link: int, mass: float, centre: np.ndarray, inertia: np.ndarray, shapes: list[str]
 ) -> str:
-    xx, yy, zz = inertia.tolist()
+    xx, yy, zz = map(float, inertia)
     return (
         f'<link name="link{link}"><inertial>{_origin(centre, quat.IDENTITY)}<mass value="{mass}"/>'
         f'<inertia ixx="{xx}" iyy="{yy}" izz="{zz}" ixy="0" ixz="0" iyz="0"/></inertial>'
@@ -54,7 +54,7 @@ def _joint(character: Character, link: int) -> str:
     kind = "spherical" if character.joint_types[link] == BALL else "fixed"
     limit = ""
     if character.joint_types[link] == HINGE:
-        lower, upper = character.limits[link].tolist()
+        lower, upper = map(float, character.limits[link])
         kind = "continuous"
         if np.isfinite(lower):
             kind = "revolute"

@@ -11,7 +11,7 @@ LEGS = {"front_left": (1, 1), "front_right": (1, -1), "back_left": (-1, 1), "bac
 JOINTS = [f"{leg}_{joint}" for joint in ("knee", "hip") for leg in LEGS]
 MASS = 4 + 4 * (0.5 + 0.25)
 TETRAHEDRON = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1.0]])
-FACES = [[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]]
+FACES = np.array([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]])
 
 
 def link(name, mass, geometry, at="0 0 0"):

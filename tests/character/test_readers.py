@@ -117,7 +117,7 @@ def test_the_originals_format_and_its_controller_however_they_were_saved(write):
     write("controllers/man_ctrl.txt", controller)
     for data in saved_variants(text).values():
         check_is_the_humanoid(load_character(write("characters/man.txt", data)))
-    with pytest.raises(th.FileError, match=r"15 joints, but the controller .* has 1\. .*\?$"):
+    with pytest.raises(th.FileError, match=r"15 joints, but the controller .* has 1,"):
         load_character(write("man.txt", text), write("c.txt", '{"PDControllers": [{}]}'))
 
 
