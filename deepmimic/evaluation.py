@@ -5,11 +5,17 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import os
 from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from deepmimic.character.loading import CharacterSource
+from deepmimic.character.model import Character
+from deepmimic.engine.motors import PHYSICS_HZ
+from deepmimic.motion.clip import Clip
 from deepmimic.sim.env import DeepMimicVectorEnv
+from deepmimic.sim.rules import Rules
 from deepmimic.skills.catalogue import SkillSource, load_skills
 from deepmimic.skills.record import SkillRecord
 from tfharness import Batched, Policy
@@ -35,6 +41,9 @@ class Score:
         survived: How many episodes had no fall.
         episodes: How many were played.
         flips: How often, in an episode, the root went upside down and came upright again.
+        distance: How many metres from its start an episode ended, on average.
+        clip_distance: How far the clip goes in the same time. A character that stands still or
+            shuffles may have a fair score, but it falls short of this.
     """
 
     score: float
@@ -42,10 +51,13 @@ class Score:
     survived: int
     episodes: int
     flips: float
+    distance: float = 0.0
+    clip_distance: float = 0.0
 
     def __str__(self) -> str:
         return (
             f"score {self.score:.3f}, mean reward {self.mean_reward:.3f}, "
+            f"went {self.distance:.1f} m (the clip {self.clip_distance:.1f} m), "
             f"survived {self.survived} of {self.episodes}, flips {self.flips:.1f}"
         )
 
@@ -58,6 +70,8 @@ class Tally:
         self.rewards = np.zeros(episodes)
         self.steps = np.zeros(episodes)
         self.flips = np.zeros(episodes)
+        self.distances = np.zeros(episodes)
+        self.clip_distances = np.zeros(episodes)
         self.fell = np.zeros(episodes, bool)
         self._inverted = np.zeros(episodes, bool)
 
@@ -83,6 +97,15 @@ class Tally:
         self.flips[episodes] += was_inverted & (upright > _VERTICAL)
         self._inverted[episodes] = (upright < -_VERTICAL) | (was_inverted & (upright <= _VERTICAL))
 
+    def locate(
+        self, episode: int, clip: Clip, phase: float, step_seconds: float, x: float, z: float
+    ) -> None:
+        """Note where the root is now, in an episode that began at this phase of the clip."""
+        times = phase * clip.duration + np.array([0, self.steps[episode] * step_seconds])
+        start, goal = clip.sample(times).root_position[:, [0, 2]]
+        self.distances[episode] = np.linalg.norm(np.array([x, z]) - start)
+        self.clip_distances[episode] = np.linalg.norm(goal - start)
+
     def result(self) -> Score:
         """The score of the steps so far."""
         total = float(self.rewards.sum())
@@ -94,6 +117,8 @@ class Tally:
             survived=int(np.sum(~self.fell)),
             episodes=len(self.fell),
             flips=float(self.flips.mean()),
+            distance=float(self.distances.mean()),
+            clip_distance=float(self.clip_distances.mean()),
         )
 
 
@@ -105,6 +130,7 @@ def evaluate(
     phase_offset: float = 0.0,
     workers: int = 0,
     progress: Callable[[int], object] = lambda episodes: None,
+    character: CharacterSource = None,
     **options: Any,
 ) -> Score:
     """Score a policy on noiseless episodes from evenly spaced phases.
@@ -116,6 +142,8 @@ def evaluate(
         phase_offset: Episode k starts at phase `(k + phase_offset) / episodes`.
         workers: How many processes simulate; with 0, this one does. The score is the same.
         progress: Called after each step, with the number of episodes that ended in it.
+        character: Whose clip it is, as for `load_character`. By default, the one that the policy
+            was trained for.
         **options: The fields of `Rules`. They override those that the policy was trained with.
 
     Raises:
@@ -124,9 +152,12 @@ def evaluate(
     """
     width = min(check_integer("episodes", episodes, 1, MAX_EPISODES), _AT_ONCE)
     check_number("phase_offset", phase_offset, 0, 1)
-    skills = load_skills(skill)
+    if character is None and isinstance(skill, (str, os.PathLike)):
+        character = character_of(policy)
+    skills = load_skills(skill, character)
     per_skill = math.ceil(episodes / len(skills))
     options = {**rules_for(policy), **options}
+    step_seconds = Rules.of(**options).substeps / PHYSICS_HZ
     make = functools.partial(DeepMimicVectorEnv, skills, autoreset=False, **options)
     tally = Tally(episodes)
     with make_vector_env(Batched(make), width, workers) as envs:
@@ -144,9 +175,21 @@ def evaluate(
                 tally.add(
                     numbers[playing], reward[playing], terminated[playing], info["upright"][playing]
                 )
-                progress(int(np.sum(playing & (terminated | truncated))))
-                playing &= ~(terminated | truncated)
+                ended = playing & (terminated | truncated)
+                for row in np.flatnonzero(ended):
+                    place = info["root_x"][row], info["root_z"][row]
+                    clip = skills[clips[row]].clip
+                    tally.locate(numbers[row], clip, phases[row], step_seconds, *place)
+                progress(int(ended.sum()))
+                playing &= ~ended
     return tally.result()
+
+
+def character_of(policy: Policy) -> Character | None:
+    """The character that a policy was trained for, if it says."""
+    metadata = getattr(policy, "metadata", {})
+    skill = SkillRecord.read(metadata).skill if SkillRecord.is_in(metadata) else None
+    return None if skill is None else skill.clip.character
 
 
 def rules_for(policy: Policy) -> dict[str, Any]:

@@ -122,6 +122,7 @@ class Playback:
             actor = self._policy.actor()
             tally = Tally(1)
             tally.horizons[0] = info["horizon"]
+            phase = info["phase"]
             self._tallies.append(tally)
             if episode == 0:
                 self._first_episode.append(env.poses()[0])
@@ -131,6 +132,9 @@ class Playback:
                 self._steer(next(steps) * self.step_seconds)
                 obs, reward, fell, truncated, info = env.step(actor(obs, reward))
                 tally.add(0, reward, fell, info["upright"])
+                tally.locate(
+                    0, self._clip, phase, self.step_seconds, info["root_x"], info["root_z"]
+                )
                 moment = Moment(*env.poses(), env.current_push())
                 if episode == 0:
                     self._first_episode.append(moment.actual)

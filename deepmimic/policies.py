@@ -8,9 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping
 
 import tfharness as th
+from deepmimic.character.humanoid import humanoid
+from deepmimic.character.loading import CharacterSource
+from deepmimic.character.model import Character
 from deepmimic.legacy import checkpoint as legacy
 from deepmimic.sim.interfaces import INTERFACES
-from deepmimic.skills.catalogue import CATALOGUE, Skill, SkillSource, load_skill, policy_path
+from deepmimic.skills.catalogue import (
+    CATALOGUE,
+    Skill,
+    SkillSource,
+    find_clip,
+    load_skill,
+    policy_path,
+)
 from deepmimic.skills.record import SkillRecord
 from tfharness.errors import CheckpointError, ConfigError, warn
 from tfharness.system.files import PathLike
@@ -22,7 +32,9 @@ if TYPE_CHECKING:
 PYBULLET = "pybullet"
 
 
-def load_policy(skill: SkillSource, policy: PathLike | None = None) -> NeuralPolicy:
+def load_policy(
+    skill: SkillSource, policy: PathLike | None = None, *, character: CharacterSource = None
+) -> NeuralPolicy:
     """Load the policy that ships for a skill, or another one.
 
     Args:
@@ -30,6 +42,7 @@ def load_policy(skill: SkillSource, policy: PathLike | None = None) -> NeuralPol
             also be a checkpoint or a run folder.
         policy: A checkpoint of ours, a run folder, a pybullet `.ckpt` prefix, or "pybullet" for
             the policy that pybullet ships.
+        character: Whose clip it is, as for `load_character`. By default the humanoid's.
 
     Returns:
         The policy. Close it when you are done, or use it in a `with` block.
@@ -40,7 +53,10 @@ def load_policy(skill: SkillSource, policy: PathLike | None = None) -> NeuralPol
     """
     if policy is None and isinstance(skill, (str, os.PathLike)) and is_policy(skill):
         return open_policy(skill)
-    return open_policy(find_policy(load_skill(skill), policy))
+    if policy is not None and policy != PYBULLET and isinstance(skill, (str, os.PathLike)):
+        find_clip(skill)  # it must exist, but only the policy may know whose clip it is
+        return open_policy(named_policy(policy))
+    return open_policy(find_policy(load_skill(skill, character), policy))
 
 
 def is_policy(path: object) -> bool:
@@ -55,10 +71,10 @@ def is_policy(path: object) -> bool:
 def find_policy(skill: Skill, policy: PathLike | None) -> Path:
     """The file that `load_policy(skill, policy)` opens."""
     if policy is not None and policy != PYBULLET:
-        if _is_stock_name(policy) and not os.path.exists(policy):
-            return policy_path(str(policy).lower())
-        return Path(policy)
-    if policy is None and skill.stock and policy_path(skill.name).exists():
+        return named_policy(policy)
+    # A robot's shipped policy is named after pybullet's clip, as in laikago_walk.
+    may_ship = skill.stock or skill.name.startswith(f"{skill.clip.character.name}_")
+    if policy is None and may_ship and policy_path(skill.name).exists():
         return policy_path(skill.name)
     pybullets = legacy.shipped_prefix(skill.name) if skill.stock else None
     if pybullets is None:
@@ -68,6 +84,13 @@ def find_policy(skill: Skill, policy: PathLike | None) -> Path:
             f"{skill.name if skill.stock else 'CLIP'} --out DIR`, and then pass --policy DIR."
         )
     return pybullets
+
+
+def named_policy(policy: PathLike) -> Path:
+    """The path itself, or the shipped policy's if it is a stock skill's name."""
+    if _is_stock_name(policy) and not os.path.exists(policy):
+        return policy_path(str(policy).lower())
+    return Path(policy)
 
 
 def open_policy(path: PathLike) -> NeuralPolicy:
@@ -99,6 +122,19 @@ def skill_in_name(path: PathLike) -> Skill | None:
     """The stock skill in a checkpoint's name, if that is of the form pybullet gives its own."""
     match = re.match(rf"humanoid3d_({'|'.join(CATALOGUE)})[._]", Path(path).name)
     return load_skill(match.group(1)) if match else None
+
+
+def check_character(character: Character, policy: NeuralPolicy) -> None:
+    """Refuse a policy for other joints, and warn of one for another body with the same joints."""
+    skill = SkillRecord.read(policy.metadata).skill
+    trained = humanoid() if skill is None else skill.clip.character
+    if (trained.joint_types, len(trained.ends)) != (character.joint_types, len(character.ends)):
+        raise ConfigError(
+            f"This policy was trained for the {trained.name}, whose joints or ends aren't the "
+            f"{character.name}'s. Leave out --character, or train one."
+        )
+    if trained != character:
+        warn(f"The {character.name} differs from the body that this policy was trained for.")
 
 
 def warn_if_other_clip(skill: Skill, policy: NeuralPolicy) -> None:

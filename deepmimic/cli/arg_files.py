@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-from pathlib import Path
 from typing import Any, Sequence
 
 from deepmimic.character.humanoid import humanoid
-from deepmimic.character.model import Character
 from deepmimic.legacy.agent_file import read_agent_file
 from deepmimic.legacy.arg_file import KNOWN_KEYS, ArgFile, parse_words
-from deepmimic.motion.formats import read_motion
 from deepmimic.policies import skill_in_name
-from deepmimic.skills.catalogue import Skill, load_skill, policy_path
+from deepmimic.skills.catalogue import Skill, load_skills, policy_path
 from deepmimic.training import recipe
 from tfharness.errors import ConfigError, FileError, warn
 
@@ -43,9 +40,11 @@ def translate(words: Sequence[str], parser: argparse.ArgumentParser) -> argparse
         args.character = character
         return args
 
-    skill = _skill(motion, character)
+    changes: dict[str, Any] = {"sync_char_root_rot": arg_file.flag("sync_char_root_rot", False)}
     if falls is not None:
-        skill = dataclasses.replace(skill, fall_contact_bodies=falls)
+        changes["fall_contact_bodies"] = falls
+    skills = [dataclasses.replace(skill, **changes) for skill in load_skills(motion, character)]
+    skill = skills[0]
     command = command or ["train" if arg_file.flag("train_agents", True) else "run"]
     if command == ["train"]:
         args = parser.parse_args(
@@ -60,14 +59,8 @@ def translate(words: Sequence[str], parser: argparse.ArgumentParser) -> argparse
         args.policy = args.policy or _model(arg_file, skill)
         args.inputs = [arg_file.path, motion, args.policy]  # which no output may replace
     arg_file.report_ignored()
-    args.skill = skill
+    args.skill = skills if command == ["train"] and len(skills) > 1 else skill
     return args
-
-
-def _skill(motion: Path, character: Character) -> Skill:
-    if character == humanoid():
-        return load_skill(motion)
-    return dataclasses.replace(load_skill(read_motion(motion, character)), name=motion.stem)
 
 
 def _in_order(words: Sequence[str]) -> list[tuple[str, list[str]]]:

@@ -98,7 +98,7 @@ def convert(args: argparse.Namespace) -> Result:
     from deepmimic.skills.catalogue import find_clip
 
     options = clip_options(args)
-    source = find_clip(args.file)
+    source = find_clip(args.file, options.character)
     inputs = [source, args.map, args.skeleton, args.character]
     formats.check_motion_output(args.out, inputs, on_skeleton=args.skeleton is not None)
     joint_map = read_joint_map(args.map) if args.map else None
@@ -138,7 +138,7 @@ def join(args: argparse.Namespace) -> Result:
 
     parts = [_name_and_count(part) for part in args.parts]
     options = clip_options(args)
-    formats.check_motion_output(args.out, [find_clip(name) for name, _ in parts])
+    formats.check_motion_output(args.out, [find_clip(name, options.character) for name, _ in parts])
     clips = {name: _read(name, options) for name in dict(parts)}
     clip = join_motions([(clips[name], count) for name, count in parts])
     described = _describe(clip)
@@ -165,7 +165,7 @@ def _read(name: str, options: ClipOptions) -> Clip:
     from deepmimic.motion.formats import read_motion
     from deepmimic.skills.catalogue import find_clip
 
-    return read_motion(find_clip(name), **options._asdict())
+    return read_motion(find_clip(name, options.character), **options._asdict())
 
 
 def _name_and_count(part: str) -> tuple[str, int]:

@@ -26,11 +26,12 @@ _SUPPORTED = {
 _HONOURED = """
     scene motion_file model_files agent_files train_agents output_path fall_contact_bodies
     enable_char_contact_fall time_end_lim_max character_file character_files char_ctrl_files
+    sync_char_root_rot
 """
 #: Settings of the original C++ simulator, which pybullet's port never reads either.
 _UNREAD = """
     num_update_substeps num_sim_substeps world_scale enable_char_soft_contact sync_char_root_pos
-    sync_char_root_rot kin_ctrl
+    kin_ctrl
 """
 _NOT_APPLIED = """
     time_lim_min time_lim_max time_lim_exp time_end_lim_min time_end_lim_exp anneal_samples

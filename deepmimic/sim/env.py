@@ -8,6 +8,7 @@ from typing import Any, Dict, Mapping, Sequence, Tuple
 import numpy as np
 
 from deepmimic.character.kinematics import Pose
+from deepmimic.character.loading import CharacterSource
 from deepmimic.engine.simulator import PHYSICS_HZ
 from deepmimic.sim import gyms
 from deepmimic.sim.rules import MAX_PUSH, Rules
@@ -44,6 +45,7 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
             step after it does nothing else, which some of gymnasium's wrappers need. With False, a
             character whose episode has ended is no longer simulated, and its rows keep their last
             values.
+        character: Whose clip it is, as for `load_character`. By default the humanoid's.
         **options: The fields of `Rules`.
 
     Attributes:
@@ -61,11 +63,12 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
         num_envs: int = 1,
         *,
         autoreset: bool | str = True,
+        character: CharacterSource = None,
         **options: Any,
     ) -> None:
         if autoreset not in (True, False, _NEXT_STEP):
             raise ConfigError(f"autoreset must be True, False or 'next_step', not {autoreset!r}.")
-        skills = load_skills(skill)
+        skills = load_skills(skill, character)
         self.skill = skills[0]
         self.task = Task(skills, Rules.of(**options), num_envs)
         self.metadata = gyms.vector_metadata(autoreset)
@@ -215,6 +218,7 @@ class DeepMimicEnv(_GYM.Env):
         skill: A skill's name, a clip or its path, or a `Skill`.
         interface: What the policy sees and what its actions mean; see `Rules`.
         render_mode: None or "rgb_array".
+        character: Whose clip it is, as for `load_character`. By default the humanoid's.
         **options: The other fields of `Rules`.
 
     Attributes:
@@ -234,11 +238,14 @@ class DeepMimicEnv(_GYM.Env):
         interface: str = "native",
         *,
         render_mode: str | None = None,
+        character: CharacterSource = None,
         **options: Any,
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise ConfigError(f"render_mode must be None or 'rgb_array', not {render_mode!r}.")
-        self._envs = DeepMimicVectorEnv(skill, 1, interface=interface, **options)
+        self._envs = DeepMimicVectorEnv(
+            skill, 1, interface=interface, character=character, **options
+        )
         self.skill = self._envs.skill
         self.task = self._envs.task
         self.render_mode = render_mode
@@ -277,8 +284,8 @@ class DeepMimicEnv(_GYM.Env):
         Returns:
             The observation; the reward; `terminated`, after a fall or on straying past a limit in
             `Rules`; `truncated`, when time or the clip has run out; and info. That has each term
-            of the reward as `reward_NAME`, `fell`, `phase`, and `upright`, which goes from 1 for
-            an upright root to -1 for one upside down.
+            of the reward as `reward_NAME`, `fell`, `phase`, the root's place as `root_x` and
+            `root_z`, and `upright`, which goes from 1 for an upright root to -1 upside down.
 
         Raises:
             SpaceError: The action has another shape.

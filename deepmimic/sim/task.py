@@ -123,6 +123,8 @@ class Task:
         info = {f"reward_{name}": value for name, value in terms.items()}
         info["fell"] = fell
         info["phase"] = self.clips.phase(now)
+        info["root_x"] = actual.pose.root_position[:, 0]
+        info["root_z"] = actual.pose.root_position[:, 2]
         info["upright"] = quat.heights_of_axes(actual.pose.rotations[:, 0])[:, 1]
         obs = self._observe(indices, actual, reference)
         return Outcome(obs, reward, terminated, out_of_time & ~terminated, info)

@@ -13,6 +13,8 @@ import numpy as np
 
 from deepmimic.assets import pybullet_data
 from deepmimic.character.humanoid import humanoid
+from deepmimic.character.loading import CharacterSource, load_character
+from deepmimic.character.model import Character
 from deepmimic.engine.floors import BOX, PLANE
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats import read_motion
@@ -71,9 +73,13 @@ class Skill:
 SkillSource = Union[PathLike, Skill, Clip]
 
 
+def _motions_folder() -> Path:
+    return pybullet_data() / "data" / "motions"
+
+
 def clip_path(name: str) -> Path:
     """Where pybullet keeps a stock skill's clip."""
-    return pybullet_data() / "data" / "motions" / f"humanoid3d_{name}.txt"
+    return _motions_folder() / f"humanoid3d_{name}.txt"
 
 
 def policy_path(name: str) -> Path:
@@ -90,8 +96,15 @@ def stock_name(source: PathLike) -> str | None:
     return name if name in CATALOGUE and Path(text).resolve() == clip_path(name).resolve() else None
 
 
-def find_clip(source: PathLike) -> Path:
-    """The file of a stock skill's clip, or else `source` itself, which must exist."""
+def find_clip(source: PathLike, character: Character | None = None) -> Path:
+    """The clip that pybullet installs under a name, or else `source` itself, which must exist."""
+    if character is not None and character != humanoid():
+        if os.path.isfile(source):
+            return Path(source)
+        installed = _motions_folder() / f"{character.name}_{Path(source).name.lower()}.txt"
+        if os.path.isfile(installed):
+            return installed
+        raise ConfigError(f"{os.fspath(source)!r} is no file. Give a clip of the {character.name}.")
     name = stock_name(source)
     if name is None and not os.path.exists(source):
         close = difflib.get_close_matches(os.fspath(source), CATALOGUE, 1)
@@ -100,7 +113,13 @@ def find_clip(source: PathLike) -> Path:
     return clip_path(name) if name else Path(source)
 
 
-def load_skill(source: SkillSource) -> Skill:
+def load_skill(
+    source: SkillSource,
+    character: CharacterSource = None,
+    *,
+    fps: float | None = None,
+    quaternion_order: str | None = None,
+) -> Skill:
     """Load a stock skill, or make a skill of a clip.
 
     In a clip of your own, the feet may touch the floor, and so may any link that comes within
@@ -108,37 +127,60 @@ def load_skill(source: SkillSource) -> Skill:
 
     Args:
         source: A stock skill's name, the path of a clip or a BVH file, a `Clip` or a `Skill`.
+        character: Whose clip it is, as for `load_character`. By default the humanoid's, unless
+            `source` is a `Clip` or a `Skill`, which know their own.
+        fps: The frame rate of a CSV, as for `read_motion`.
+        quaternion_order: "wxyz" or "xyzw", as for `read_motion`.
 
     Raises:
-        ConfigError: It is neither a skill's name nor a file.
+        ConfigError: It is neither a skill's name nor a file, or it is another character's.
         FileError: The file can't be read as a clip.
     """
-    if isinstance(source, Skill):
-        return source
-    if isinstance(source, Clip):
-        return _own_skill("clip", source)
+    if isinstance(source, (Skill, Clip)):
+        skill = source if isinstance(source, Skill) else _own_skill("clip", source)
+        if character is not None and load_character(character) != skill.clip.character:
+            raise ConfigError(
+                f"This clip belongs to the {skill.clip.character.name} that it was read for. Read "
+                "its file again with the other character."
+            )
+        return skill
     if not isinstance(source, (str, os.PathLike)):
         raise ConfigError(f"Expected a skill's name or a clip's path, not {source!r}.")
     name = stock_name(source)
-    clip = read_motion(find_clip(source))
-    if name is not None:
+    character = load_character(character)
+    path = find_clip(source, character)
+    clip = read_motion(path, character, fps=fps, quaternion_order=quaternion_order)
+    if name is not None and character == humanoid():
         return _stock_skill(name, clip)
     for message in clip.warnings:
         warn(f"{source}: {message}")
-    return _own_skill(Path(source).stem, clip)
+    return _own_skill(path.stem, clip)
 
 
-def load_skills(source: SkillSource | Sequence[SkillSource]) -> list[Skill]:
+def load_skills(
+    source: SkillSource | Sequence[SkillSource],
+    character: CharacterSource = None,
+    *,
+    fps: float | None = None,
+    quaternion_order: str | None = None,
+) -> list[Skill]:
     """One skill, or several of one character: from a list, a folder of clips or a list's file.
 
-    Such a file is the original DeepMimic's: `{"Motions": [{"File": "walk.txt"}, ...]}`.
+    Such a file is the original DeepMimic's: `{"Motions": [{"File": "walk.txt"}, ...]}`. The other
+    arguments are those of `load_skill`.
 
     Raises:
         ConfigError: There is no clip, or the clips are of different characters.
         FileError: A file can't be read.
     """
     sources = [source] if isinstance(source, str) or not isinstance(source, Sequence) else source
-    skills = [load_skill(part) for whole in sources for part in _clips_in(whole)]
+    if character is not None:
+        character = load_character(character)
+    skills = [
+        load_skill(part, character, fps=fps, quaternion_order=quaternion_order)
+        for whole in sources
+        for part in _clips_in(whole)
+    ]
     if not skills:
         raise ConfigError(f"There is no clip in {source}.")
     for skill in skills:

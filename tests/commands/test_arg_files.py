@@ -37,6 +37,7 @@ def test_found_by_bare_name_prefix_or_path(name):
 
 
 def test_flags_override_the_file():
+    assert translated(BACKFLIP, "--sync_char_root_rot", "true").skill.sync_char_root_rot
     args = translated(
         BACKFLIP,
         "--motion_file",
