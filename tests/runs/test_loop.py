@@ -135,7 +135,10 @@ def test_an_iteration_that_hangs_is_given_up_after_a_signal(folder, whole, monke
     with pytest.raises(KeyboardInterrupt) as stop:
         train(folder, during={40: hang})
     assert stop.value.number == signal.SIGTERM
-    assert "didn't finish in time. The folder keeps its checkpoint of step 20" in capfd.readouterr().err
+    assert (
+        "didn't finish in time. The folder keeps its checkpoint of step 20"
+        in capfd.readouterr().err
+    )
     assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
     train(folder)
     assert differences(folder, whole) == []

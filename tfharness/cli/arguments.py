@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import ast
 import contextlib
+import json
 import os
 import sys
 from typing import Sequence
@@ -34,6 +36,27 @@ def assignments(flag: str, words: Sequence[str]) -> dict[str, str]:
             raise ConfigError(f"{flag} takes NAME=VALUE, not {word!r}.")
         values[name] = text
     return values
+
+
+def add_env_arguments(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None:
+    """Add a flag whose words `env_arguments` reads."""
+    parser.add_argument(
+        flag, action="append", default=[], metavar="KEY=VALUE", help=f"{purpose}; may be repeated"
+    )
+
+
+def env_arguments(flag: str, words: Sequence[str]) -> dict[str, object]:
+    """Read KEY=VALUE words. A value is a Python literal or JSON if it can be, and else text."""
+    return {name: _literal(text) for name, text in assignments(flag, words).items()}
+
+
+def _literal(text: str) -> object:
+    if text in ("inf", "-inf"):
+        return float(text)
+    for read in (ast.literal_eval, json.loads):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return read(text)
+    return text
 
 
 def importable(env: str) -> str:

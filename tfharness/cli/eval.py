@@ -3,38 +3,77 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
+from typing import Any, Mapping
 
-from tfharness.cli.arguments import count, importable
+from tfharness.cli.arguments import add_env_arguments, count, env_arguments, importable
 from tfharness.cli.command import Commands, Result, add_command
 from tfharness.cli.startup import load_tensorflow
+from tfharness.errors import ConfigError, check_integer
 
 
 def evaluate(args: argparse.Namespace) -> Result:
-    """Play a checkpoint's policy with no noise."""
+    """Play a checkpoint's policy, and report its returns."""
     from tfharness import checkpoint
-    from tfharness.rollout.evaluation import evaluate
+    from tfharness.rollout.evaluation import MAX_EPISODES, evaluate
 
+    check_integer("--episodes", args.episodes, 1, MAX_EPISODES)
     path = checkpoint.locate(args.checkpoint, checkpoint.BEST)
     content = checkpoint.read(path, replay=False)
+    env = importable(_default_env(content, path) if args.env is None else args.env)
+    env_kwargs = _env_kwargs(content, env, env_arguments("--env-arg", args.env_arg), path)
     load_tensorflow()
-    from tfharness.agents.saved import saved_env
     from tfharness.policies.loading import restore_policy
 
-    env = importable(args.env or saved_env(content.get("agent", {"env": None}), path))
     with restore_policy(content, path) as policy:
-        result = evaluate(policy, env, args.episodes, args.seed)
-    data = {"mean_return": result.mean_return, "episodes": args.episodes}
-    return Result(
-        {**data, "returns": result.returns.tolist(), "lengths": result.lengths.tolist()},
+        result = evaluate(
+            policy, env, args.episodes, args.seed, env_kwargs=env_kwargs, sample=args.sample
+        )
+    data = {
+        "mean_return": result.mean_return,
+        "episodes": args.episodes,
+        "returns": result.returns.tolist(),
+        "lengths": result.lengths.tolist(),
+        "info": {name: values.tolist() for name, values in result.info.items()},
+    }
+    lines = [
         f"Mean return {result.mean_return:.5g} (std {result.returns.std():.3g}) over "
         f"{args.episodes} episodes.",
-    )
+        *(f"Mean info/{name} {mean:.5g}." for name, mean in result.mean_info.items()),
+    ]
+    return Result(data, "\n".join(lines))
+
+
+def _default_env(content: Mapping[str, Any], path: Path) -> str:
+    from tfharness.agents.saved import saved_env
+
+    origin = content.get("agent") or content.get("policy", {}).get("metadata", {}).get("imported")
+    if "agent" not in content and not (origin and origin.get("env")):
+        raise ConfigError(f"{path} doesn't say which environment it is for. Give one with --env.")
+    return saved_env(origin, path)
+
+
+def _env_kwargs(
+    content: Mapping[str, Any], env: str, given: Mapping[str, object], path: Path
+) -> dict[str, object]:
+    """Return the training's arguments, if it had this environment, changed by those `given`."""
+    from tfharness.agents.saved import saved_env_kwargs
+
+    try:
+        return {**saved_env_kwargs(content, env, path), **given}
+    except ConfigError:  # the checkpoint lacks some, so it is for the user to give them all
+        if not given:
+            raise
+        return dict(given)
 
 
 def add_to(commands: Commands) -> None:
     """Add the command and its arguments."""
-    add = add_command(commands, "eval", evaluate).add_argument
-    add("checkpoint", metavar="CHECKPOINT", help="a checkpoint or a run folder")
+    command = add_command(commands, "eval", evaluate)
+    add = command.add_argument
+    add("checkpoint", metavar="CHECKPOINT", help="a checkpoint, a run folder or an imported policy")
     add("--env", metavar="ENV", help="default: the id that it was trained on")
+    add_env_arguments(command, "--env-arg", "an argument for making ENV, in place of training's")
     add("--episodes", type=count, default=10, metavar="N", help="default: 10")
     add("--seed", type=count, default=0, metavar="N", help="default: 0")
+    add("--sample", action="store_true", help="draw each action, in place of the likeliest")
