@@ -3,12 +3,15 @@
 import os
 import signal
 import sys
+from unittest import mock
 
 import pytest
 
 import tfharness as th
+from tests import toys
 from tests.support import python
 from tfharness.rollout.workers.group import WorkerGroup
+from tfharness.rollout.workers.pacing import Pacer
 
 
 def make_group(size):
@@ -55,3 +58,77 @@ def test_a_forked_child_neither_uses_nor_ends_its_parents_workers():
     result = python("-W", "ignore", "-c", FORKING)
     assert (result.status, result.err) == (0, "")
     assert result.out.startswith("A forked child can't use") and result.out.endswith("\n0 8\n")
+
+
+def test_a_worker_goes_on_while_another_is_busy(tmp_path):
+    class Gate:
+        def perform(self, order):
+            import time
+
+            if order == "open":
+                (tmp_path / "open").touch()
+            while order == "wait" and not (tmp_path / "open").exists():
+                time.sleep(0.01)
+            return order
+
+        def close(self):
+            pass
+
+    def caller(*orders):
+        results = []
+        for order in orders:
+            results.append((yield order))
+        return results
+
+    group = WorkerGroup([Gate] * 2, 2)
+    results = group.call_repeatedly("perform", [caller("wait", 1), caller(2, 3, 4, "open")])
+    group.close()
+    assert results == [["wait", 1], [2, 3, 4, "open"]]
+
+
+def test_the_last_worker_gets_the_core_of_one_that_keeps_pulling_ahead():
+    workers = [mock.Mock(), mock.Mock()]
+    pacer = Pacer(workers)
+
+    def moves_after(*replies):
+        for index in replies:
+            pacer.note_reply(index)
+        return [worker.take_core_of.call_count for worker in workers]
+
+    assert moves_after(0, 1, 1, 0, 0) == [0, 0]
+    assert moves_after(0) == [0, 1]
+    workers[1].take_core_of.assert_called_with(workers[0])
+    assert moves_after(1, 0, 1, 1, 1) == [0, 1]  # it is catching up
+    assert moves_after(1) == [1, 1]
+
+
+def test_workers_that_keep_their_own_pace_change_no_bit(tmp_path):
+    class Masked(toys.Drift):
+        action_space = toys.spaces.Tuple((toys.Drift.action_space, toys.spaces.Discrete(3)))
+
+        def push(self, action):
+            assert self.action_masks()[action[1]]
+            return float(action[0][0]) + 0.1 * action[1]
+
+        def action_masks(self):
+            return [True, self.x > 0, self.x <= 0]
+
+        def step(self, action):
+            return (*super().step(action)[:4], {"x": self.x})
+
+    config = th.PPOConfig(
+        num_envs=7,
+        rollout_steps=15,
+        epochs=1,
+        lstm_size=5,
+        max_seq_len=4,
+        use_prev_action=True,
+        use_prev_reward=True,
+    )
+    for workers in (0, 3):
+        with th.PPO(Masked, config, workers=workers) as agent:
+            for wait in (False, False, True, False):
+                agent._collector.workers_wait = wait
+                agent.train()
+            agent.save(tmp_path / f"{workers}.tfh")
+    assert (tmp_path / "0.tfh").read_bytes() == (tmp_path / "3.tfh").read_bytes()

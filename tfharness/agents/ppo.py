@@ -7,7 +7,7 @@ from typing import Any, Mapping
 import numpy as np
 
 from tfharness.agents.base import Agent
-from tfharness.agents.collection import collect
+from tfharness.agents.collection import Collector
 from tfharness.agents.ppo_update import PPOUpdate
 from tfharness.agents.starting import StartingPoint
 from tfharness.agents.tutor import Tutor
@@ -139,6 +139,7 @@ class PPO(Agent):
             raise ConfigError(
                 f"std_factors has {len(config.std_factors)} values for {size} actions."
             )
+        self._collector = Collector(policy, config.num_envs, config.rollout_steps)
         self._update = PPOUpdate(policy, config)
         self.actor_graph = self._update.actor
         self.critic_graph = self._update.critic
@@ -189,12 +190,10 @@ class PPO(Agent):
         return {"mean_reward": self._mean_reward, **lessons, **metrics}
 
     def _collect(self, hide_columns: bool) -> Rollout:
-        rollout, results, self._observed, self._state = collect(
-            self.policy,
+        rollout, results, self._observed, self._state = self._collector.collect(
             self.envs,
             self._observed,
             self._state,
-            steps=self.config.rollout_steps,
             first_step=self.steps,
             rng=self._streams["acting"],
             hide_columns=hide_columns,

@@ -12,14 +12,19 @@ from tfharness.system import nest
 
 
 class ShardedEnvs(VectorEnv):
-    """A `VectorEnv` per worker, joined in a fixed order. Workers hold no policy and no weights."""
+    """A `VectorEnv` per worker, joined in a fixed order. Workers hold no policy and no weights.
+
+    Attributes:
+        shares: Which of the environments each worker has.
+        workers: The workers.
+    """
 
     def __init__(
         self, make: Callable[[int], VectorEnv], num_envs: int, workers: int, ray: str | None = None
     ) -> None:
         self.num_envs = num_envs
-        self._shares = shares(num_envs, workers)
-        makers = [functools.partial(make, share.stop - share.start) for share in self._shares]
+        self.shares = shares(num_envs, workers)
+        makers = [functools.partial(make, share.stop - share.start) for share in self.shares]
         self.workers = WorkerGroup(makers, workers, ray)
         self.single_observation_space = self.workers.get("single_observation_space")
         self.single_action_space = self.workers.get("single_action_space")
@@ -28,12 +33,12 @@ class ShardedEnvs(VectorEnv):
         """Starts a new episode in every environment."""
         whole: Mapping[str, Any] = {"seed": seed, "options": options}
         given = {key: value for key, value in whole.items() if value is not None}
-        calls = [((), nest.take(given, share)) for share in self._shares]
+        calls = [((), nest.take(given, share)) for share in self.shares]
         return nest.concatenate(self.workers.call("reset", calls))
 
     def step(self, actions: Value) -> VectorStep:
         """Steps every environment, and restarts those whose episodes end."""
-        calls: list[Any] = [((nest.take(actions, share),), {}) for share in self._shares]
+        calls: list[Any] = [((nest.take(actions, share),), {}) for share in self.shares]
         return nest.concatenate(self.workers.call("step", calls))
 
     def get_state(self) -> list[Any]:
@@ -42,7 +47,7 @@ class ShardedEnvs(VectorEnv):
 
     def set_state(self, states: Sequence[Any]) -> tuple[Value, Info]:
         """Restores each environment, or restarts it if that fails."""
-        calls: list[Any] = [((states[share],), {}) for share in self._shares]
+        calls: list[Any] = [((states[share],), {}) for share in self.shares]
         return nest.concatenate(self.workers.call("set_state", calls))
 
     def close(self) -> None:

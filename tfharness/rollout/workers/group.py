@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import weakref
-from typing import Any, Iterator, Sequence
+from typing import Any, Generator, Iterator, Sequence, TypeVar
 
 import cloudpickle
 
 from tfharness import errors
 from tfharness.errors import ConfigError, HarnessError, WorkerError, check_integer
+from tfharness.rollout.workers.pacing import Pacer
 from tfharness.rollout.workers.process import ProcessWorker
 from tfharness.rollout.workers.protocol import (
     Arguments,
@@ -22,6 +24,10 @@ from tfharness.rollout.workers.protocol import (
 from tfharness.rollout.workers.ray import RayWorker
 
 MAX_WORKERS = 1024
+
+_Result = TypeVar("_Result")
+#: Yields the argument of each call, is sent its result, and at last returns a result of its own.
+Caller = Generator[Any, Any, _Result]
 
 
 class WorkerGroup:
@@ -63,19 +69,61 @@ class WorkerGroup:
         """
         return self._exchange([Request(name, call) for call in calls or [((), {})] * len(self)])
 
+    def call_repeatedly(self, name: str, callers: Sequence[Caller[_Result]]) -> list[_Result]:
+        """Call a method again and again in every worker, with none waiting for the others.
+
+        Args:
+            name: The name of a method that takes one argument.
+            callers: A generator for each worker. It yields each call's argument, and is sent that
+                call's result. They take turns in no fixed order, so they must share no state.
+
+        Returns:
+            What each generator returned, in the workers' order.
+
+        Raises:
+            WorkerError: As for `call`.
+        """
+        results: dict[int, _Result] = {}
+        busy: list[int] = []
+        pacer = Pacer(self._workers)
+
+        def call_next(index: int, last_result: object) -> None:
+            try:
+                argument = callers[index].send(last_result)
+            except StopIteration as finished:
+                results[index] = finished.value
+            else:
+                self._workers[index].send(Request(name, ((argument,), {})))
+                busy.append(index)
+
+        with self._closing_on_failure():
+            for index in range(len(self)):
+                call_next(index, None)
+            while busy:
+                index = busy.pop(self._workers[0].first_ready([self._workers[i] for i in busy]))
+                last_result = self._unwrap(index, self._workers[index].receive())
+                pacer.note_reply(index)
+                call_next(index, last_result)
+        return [results[index] for index in range(len(self))]
+
     def close(self) -> None:
         """End the workers."""
         self._finalizer()
 
     def _exchange(self, requests: Sequence[Request]) -> list[Any]:
+        with self._closing_on_failure():
+            for worker, request in zip(self._workers, requests):
+                worker.send(request)
+            return [self._unwrap(i, worker.receive()) for i, worker in enumerate(self._workers)]
+
+    @contextlib.contextmanager
+    def _closing_on_failure(self) -> Iterator[None]:
         if not self._finalizer.alive:
             raise WorkerError("The workers are closed. Make a new agent or pool.")
         if os.getpid() != self._parent:
             raise WorkerError("A forked child can't use its parent's workers. Make new ones in it.")
         try:
-            for worker, request in zip(self._workers, requests):
-                worker.send(request)
-            return [self._unwrap(i, worker.receive()) for i, worker in enumerate(self._workers)]
+            yield
         except BaseException:
             self.close()  # replies are still under way, and the environments are out of step
             raise

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import json
-import multiprocessing
+import multiprocessing.connection
 import os
 import subprocess
 import sys
 import threading
 import time
-from typing import Any
+from typing import Any, Sequence
 
 import cloudpickle
 import psutil
@@ -85,6 +85,22 @@ class ProcessWorker(Worker):
             self._process.wait(0 if self._busy else _CLOSING_SECONDS)
         self._process.kill()
         self._process.wait()
+
+    @classmethod
+    def first_ready(cls, workers: Sequence[ProcessWorker]) -> int:
+        """Wait until one of these busy workers has replied or died, and return its position."""
+        connections = [worker._connection for worker in workers]
+        ready = multiprocessing.connection.wait(connections)
+        return [connection in ready for connection in connections].index(True)
+
+    def take_core_of(self, other: ProcessWorker) -> None:
+        """Move to the core that `other` last ran on. The system may move it again at any time."""
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError, psutil.Error):
+                allowed = os.sched_getaffinity(self._process.pid)
+                core = psutil.Process(other._process.pid).cpu_num()
+                os.sched_setaffinity(self._process.pid, allowed & {core})
+                os.sched_setaffinity(self._process.pid, allowed)
 
 
 def _launch(handle: int) -> subprocess.Popen[bytes]:

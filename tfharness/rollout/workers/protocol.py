@@ -98,6 +98,14 @@ class Worker(abc.ABC):
     def close(self) -> None:
         """End the worker, even if it is busy."""
 
+    @classmethod
+    def first_ready(cls, workers: Sequence[Any]) -> int:
+        """Return which of these busy workers, all of this class, to receive from next."""
+        return 0
+
+    def take_core_of(self, other: Any) -> None:  # noqa: B027 - most workers have no core to choose
+        """Move to the core that another worker of this class last ran on."""
+
 
 class InlineWorker(Worker):
     """A worker in this process. Exceptions and warnings pass straight through."""
