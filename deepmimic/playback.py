@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
 from typing import Iterator, NamedTuple, Sequence
@@ -83,20 +82,18 @@ class Playback:
         if seconds < math.inf:
             self.steps = max(math.ceil(seconds / self.step_seconds - 1e-6), 1)
 
-    def play(self, view: View, window: bool = False, video_path: PathLike | None = None) -> Score:
+    def play(self, view: View, window: Window | None, video_path: PathLike | None) -> Score:
         """Plays to the end, or until the window is closed or Ctrl-C is pressed in it."""
-        with contextlib.ExitStack() as stack:
-            moments: Iterator[Moment] = itertools.islice(self._for_ever(), self.steps)
-            if window:
-                opened = Window(self._clip, self.step_seconds, view)
-                moments = self._shown(moments, stack.enter_context(contextlib.closing(opened)))
-            if video_path is None:
-                for _ in moments:
-                    pass
-            else:
-                renderer = Renderer(self._clip, view.sized(VIDEO_SIZE))
-                pictures = (renderer.draw(m.actual, m.reference, push=m.push) for m in moments)
-                write_video(pictures, video_path, 1 / self.step_seconds, self.steps)
+        moments: Iterator[Moment] = itertools.islice(self._for_ever(), self.steps)
+        if window is not None:
+            moments = self._shown(moments, window)
+        if video_path is None:
+            for _ in moments:
+                pass
+        else:
+            renderer = Renderer(self._clip, view.sized(VIDEO_SIZE))
+            pictures = (renderer.draw(m.actual, m.reference, push=m.push) for m in moments)
+            write_video(pictures, video_path, 1 / self.step_seconds, self.steps)
         return Tally.concatenate(self._tallies).result()
 
     def first_episode(self) -> Clip:
@@ -151,7 +148,9 @@ class Playback:
         try:
             for moment in moments:
                 yield moment
-                if not window.show(moment.actual, moment.reference, push=moment.push):
+                if not window.show(
+                    [moment.actual, moment.reference], moment.push, self.step_seconds
+                ):
                     return
                 if window.shove is not None:
                     self._env.shove(self._click_force * window.shove)

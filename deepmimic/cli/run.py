@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> Result:
     from deepmimic.motion import formats
     from deepmimic.playback import Playback
     from deepmimic.sim.rules import Rules
-    from deepmimic.viewing.window import has_display
+    from deepmimic.viewing.window import Window, has_display
 
     if args.seconds is not None:
         check_positive("--seconds", args.seconds, MAX_SECONDS)
@@ -86,26 +86,29 @@ def run(args: argparse.Namespace) -> Result:
     push = Rules(push=(args.push * forward, args.push * right)).push
     _check_outputs(args)
     wants_window = args.gui or not (args.headless or args.video or args.save_motion or args.json)
-    window = wants_window and has_display()
-    if args.gui and not window:
+    has_window = wants_window and has_display()
+    if args.gui and not has_window:
         raise ConfigError(
             "--gui needs a display, and none can be opened. Use --video FILE, or --headless."
         )
-    seconds = args.seconds or _default_seconds(args, window)
+    seconds = args.seconds or _default_seconds(args, has_window)
 
     skill, policy = skill_and_policy(args)
     with policy, contextlib.ExitStack() as stack:
-        playback = Playback(skill, policy, seconds, args.seed, push, args.headings)
-        stack.callback(playback.close)
         skeleton = None
         if args.skeleton is not None:
             skeleton = formats.read_skeleton(args.skeleton, skill.clip.character)
-        if window:
+        window = None
+        if has_window:
+            window = Window(skill.clip, view)  # before the environment; its docstring says why
+            stack.callback(window.close)
             say(_WINDOW_HINT)
         elif wants_window:
             say(
                 f"There is no display, so playing {seconds:g} s unseen. To watch, add --video FILE."
             )
+        playback = Playback(skill, policy, seconds, args.seed, push, args.headings)
+        stack.callback(playback.close)
         score = playback.play(view, window, args.video)
     if args.save_motion is not None:
         motion = playback.first_episode()

@@ -15,7 +15,7 @@ from deepmimic.viewing.render import COLOURS
 
 _TILE_COLOURS = (1.0, 1.0, 1.0, 1.0), (0.88, 0.91, 0.95, 1.0)
 _SHADOW_COLOUR = 0.7, 0.72, 0.76, 1.0
-_FLOOR_REACH = 20  # metres
+_FLOOR_REACH = 12  # metres
 _OUT_OF_SIGHT = 0.0, -1000.0, 0.0
 
 

@@ -7,14 +7,14 @@ import os
 import subprocess
 import sys
 import time
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
 from deepmimic.character.kinematics import Pose
 from deepmimic.engine.bullet import pybullet
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import HORIZONTAL, Clip
+from deepmimic.motion.clip import Clip
 from deepmimic.viewing.camera import Camera
 from deepmimic.viewing.scene import Scene
 from deepmimic.viewing.view import View
@@ -24,11 +24,23 @@ _SIZE = 900, 600
 #: Bullet's lens is much wider than a video's, so its camera stands this much closer.
 _CLOSER = 0.5
 _MAX_LAG_SECONDS = 0.5
+#: How quickly a shove turns sideways as the pointer leaves the body.
+_SIDEWAYS = 5
 _BUTTON_EVENT = 2
 _LEFT_BUTTON = 0
 _PROBE = (
     "import os, pybullet; os._exit(pybullet.connect(pybullet.GUI, options='--width=8 --height=8'))"
 )
+
+
+class _Orbit(NamedTuple):
+    """The window's size, and its camera as Bullet has it: in degrees, with yaw from -z."""
+
+    width: int
+    height: int
+    yaw: float
+    pitch: float
+    distance: float
 
 
 def has_display() -> bool:
@@ -48,6 +60,9 @@ def has_display() -> bool:
 class Window:
     """Shows poses in real time. While it is open, standard output is silenced.
 
+    Open it before any simulator. pybullet tells only its first client's camera, whichever is asked
+    for, so the user can't turn the view of a window that came later.
+
     Attributes:
         paused: Space switches this on and off, and while it is on, i shows one more frame.
         shove: After a `show` in which the user clicked, the `[3]` direction away from the
@@ -55,16 +70,22 @@ class Window:
         steering: 1 while the left arrow key is held, -1 while the right one is, and otherwise 0.
     """
 
-    def __init__(self, clip: Clip, frame_seconds: float, view: View | None = None) -> None:
+    def __init__(self, clip: Clip, view: View | None = None) -> None:
         view = view or View()
         width, height = view.size or _SIZE
         self.paused = False
         self.shove: np.ndarray | None = None
         self.steering = 0
         self._keys_down: set[int] = set()
-        self._frame_seconds = frame_seconds
         self._bodies = 2 if view.reference else 1
         self._camera = Camera(clip, view.camera, (width, height), self._bodies)
+        self._view = _Orbit(
+            width,
+            height,
+            yaw=np.degrees(self._camera.heading) + 270,
+            pitch=-np.degrees(self._camera.pitch),
+            distance=_CLOSER * self._camera.distance,
+        )
         with contextlib.ExitStack() as stack:
             # The window's threads print when they start, and when the user closes it.
             null = stack.enter_context(open(os.devnull, "wb"))
@@ -78,19 +99,21 @@ class Window:
                 # While it renders, every call that loads something waits for a frame.
                 self._configure(RENDERING=0, GUI=0, SHADOWS=0, MOUSE_PICKING=0, Y_AXIS_UP=1)
                 self._scene = Scene(self._client, clip.character, self._bodies)
+                start = [clip.sample(np.array(0.0))] * self._bodies
+                self._scene.arrange(start, self._camera.follow(start), np.zeros(3))
                 self._configure(RENDERING=1)
                 self._aim_camera()
             self._resources = stack.pop_all()
         self._due = self._drawn = time.monotonic()
 
-    def show(self, *poses: Pose, push: np.ndarray | None = None) -> bool:
-        """Draws the poses and waits until the next frame is due. False means that it was closed."""
-        self._due = max(self._due + self._frame_seconds, time.monotonic() - _MAX_LAG_SECONDS)
+    def show(self, poses: Sequence[Pose], push: np.ndarray, seconds: float) -> bool:
+        """Shows poses and a `[3]` force for so many seconds. False means that it was closed."""
+        self._due = max(self._due + seconds, time.monotonic() - _MAX_LAG_SECONDS)
         try:
             # Drawing waits for the screen, so a slow one skips frames to stay in real time.
             now = time.monotonic()
             if self.paused or now < self._due or now > self._drawn + _MAX_LAG_SECONDS:
-                self._draw(poses[: self._bodies], np.zeros(3) if push is None else push)
+                self._draw(poses[: self._bodies], push)
             while self._held():
                 time.sleep(0.01)
                 self._due = time.monotonic()
@@ -115,22 +138,31 @@ class Window:
 
     def _aim_camera(self) -> None:
         """`show` keeps the view that it reads back, and that lags until a frame has been drawn."""
-        distance = _CLOSER * self._camera.distance
-        yaw = np.degrees(self._camera.heading) + 270  # Bullet's is from -z
-        pitch = -np.degrees(self._camera.pitch)
         for _ in range(200):
-            pybullet.resetDebugVisualizerCamera(distance, yaw, pitch, [0, 1, 0], self._client)
-            if abs(pybullet.getDebugVisualizerCamera(self._client)[10] - distance) < 0.01:
+            self._look()
+            if abs(self._users_view().distance - self._view.distance) < 0.01:
                 return
             time.sleep(0.05)
 
+    def _users_view(self) -> _Orbit:
+        if self._client != 0:
+            return self._view
+        values = pybullet.getDebugVisualizerCamera(self._client)
+        return _Orbit(*values[:2], *values[8:11])
+
+    def _look(self) -> None:
+        view = self._view
+        focus = self._camera.focus.tolist()
+        pybullet.resetDebugVisualizerCamera(
+            view.distance, view.yaw, view.pitch, focus, self._client
+        )
+
     def _draw(self, poses: Sequence[Pose], push: np.ndarray) -> None:
         """The view follows the character, and keeps the angle that the user has dragged it to."""
-        yaw, pitch, distance = pybullet.getDebugVisualizerCamera(self._client)[8:11]
         if self._scene is not None:
             self._scene.arrange(poses, self._camera.follow(poses), push)
-        focus = self._camera.focus.tolist()
-        pybullet.resetDebugVisualizerCamera(distance, yaw, pitch, focus, self._client)
+        self._view = self._users_view()
+        self._look()
         self._drawn = time.monotonic()
 
     def _held(self) -> bool:
@@ -154,8 +186,10 @@ class Window:
         turning_the_view = self._keys_down & {pybullet.B3G_CONTROL, pybullet.B3G_ALT}
         if not clicks or turning_the_view:
             return None
-        width, _, view, projection, _, forward = pybullet.getDebugVisualizerCamera(self._client)[:6]
-        x, _, _, w = np.r_[root, 1] @ np.reshape(view, (4, 4)) @ np.reshape(projection, (4, 4))
-        to_the_right = (x / w + 1) / 2 - clicks[-1] / width
-        away = quat.normalize(np.array(forward) * HORIZONTAL)
-        return quat.normalize(away + 15 * to_the_right * quat.cross(away, quat.Y))
+        view = self._view
+        away = quat.rotate(quat.about(quat.Y, np.radians(view.yaw)), quat.Z)
+        right = quat.cross(away, quat.Y)
+        # Bullet's lens takes in 90 degrees from top to bottom.
+        pointer = (2 * clicks[-1] - view.width) / view.height * view.distance
+        metres = (root - self._camera.focus) @ right - pointer
+        return quat.normalize(away + _SIDEWAYS * metres / view.distance * right)

@@ -240,41 +240,43 @@ def test_bad_input_gets_one_message_and_writes_nothing(command, tmp_path, words,
 
 
 KEYS = """
-import subprocess, sys, threading, time
+import os, subprocess, sys, threading, time
 import numpy as np
-import deepmimic
-from deepmimic.character.kinematics import Pose
-from deepmimic.viewing.window import Window
-from deepmimic.viewing.window import has_display
-assert has_display()
-clip = deepmimic.load_skill("walk").clip
-window, shown, shoves = Window(clip, 1 / 30), [0], []
-pose = Pose(*(part[0] for part in clip.sample(np.zeros(1))))
-def show():
-    while window.show(pose, pose):
-        shown[0] += 1
-        if window.shove is not None:
-            shoves.append(window.shove)
-def press(key, until):
-    subprocess.run(["xdotool", "mousemove", "300", "300", "key", key], check=True)
+import deepmimic, tfharness as th
+from deepmimic.cli import main, run
+from deepmimic.viewing.window import Window, pybullet
+
+class Limp(th.Policy):
+    def act(self, obs, state=None, *, rng=None):
+        return th.Step(np.zeros(28))
+
+def spy(window, poses, push, seconds, show=Window.show):
+    still_open = show(window, poses, push, seconds)
+    windows[:] = [window]
+    distances.append(pybullet.getDebugVisualizerCamera()[10])
+    return still_open
+
+def do(*words, until):
+    subprocess.run(["xdotool", "mousemove", "100", "300", *words], check=True)
     while not until():
         time.sleep(0.05)
     time.sleep(0.5)
-threading.Thread(target=show, daemon=True).start()
-press("x", lambda: shown[0] > 1)
-press("space", lambda: window.paused)
-before = shown[0]
-press("i", lambda: shown[0] > before)
-print(shown[0] - before, file=sys.stderr)
-press("space", lambda: shown[0] > before + 3)
-subprocess.run(["xdotool", "mousemove", "100", "300", "click", "1"], check=True)
-while not shoves:
-    time.sleep(0.05)
-assert shoves[0][0] > 0.8, shoves  # the click was behind the walker
-subprocess.run(["xdotool", "keydown", "Left"], check=True)
-while window.steering != 1:
-    time.sleep(0.05)
-import os; os._exit(0)
+
+windows, distances, shoves, headings = [], [], [], []
+Window.show, run.skill_and_policy = spy, lambda args: (deepmimic.load_skill("walk"), Limp())
+deepmimic.DeepMimicEnv.shove = lambda env, force: shoves.append(force)
+deepmimic.DeepMimicEnv.steer = lambda env, degrees: headings.append(degrees)
+threading.Thread(target=main, args=(["run", "--gui", "--push", "50"],), daemon=True).start()
+do("key", "x", until=lambda: len(distances) > 1)
+do("key", "space", until=lambda: windows[0].paused)
+before = len(distances)
+do("key", "i", until=lambda: len(distances) > before)
+steps = len(distances) - before
+do("key", "space", until=lambda: len(distances) > before + 3)
+do("click", "1", until=lambda: shoves)  # behind the walker
+do("keydown", "Left", until=lambda: headings)
+print(steps, min(distances) > 1, 40 < shoves[0][0] <= 50, headings[-1] > 0, file=sys.stderr)
+os._exit(0)
 """
 
 
@@ -294,4 +296,6 @@ def test_in_the_window_keys_pause_step_and_steer_and_a_click_shoves():
         KEYS,
     ]
     result = subprocess.run(words, env=CHILD_ENV, capture_output=True, text=True)
-    assert (result.returncode, result.stderr.split()[-1:]) == (0, ["1"]), result.stderr
+    assert (result.returncode, result.stderr.splitlines()[-1:]) == (0, ["1 True True True"]), (
+        result.stderr
+    )
