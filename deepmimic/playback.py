@@ -82,9 +82,12 @@ class Playback:
         if seconds < math.inf:
             self.steps = max(math.ceil(seconds / self.step_seconds - 1e-6), 1)
 
+    def __iter__(self) -> Iterator[Moment]:
+        return itertools.islice(self._for_ever(), self.steps)
+
     def play(self, view: View, window: Window | None, video_path: PathLike | None) -> Score:
         """Plays to the end, or until the window is closed or Ctrl-C is pressed in it."""
-        moments: Iterator[Moment] = itertools.islice(self._for_ever(), self.steps)
+        moments = iter(self)
         if window is not None:
             moments = self._shown(moments, window)
         if video_path is None:
