@@ -30,6 +30,7 @@ from .graph.recurrent import seq_lens_placeholder as seq_lens_placeholder
 from .graph.recurrent import unroll as unroll
 from .graph.saved.loading import load_graph as load_graph
 from .graph.scope import GraphScope as GraphScope
+from .importers.loading import import_policy as import_policy
 from .policies.export import export_policy as export_policy
 from .policies.loading import load_policy as load_policy
 from .recording import Recording as Recording

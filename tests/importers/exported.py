@@ -25,9 +25,19 @@ def assert_onnx_acts_alike(policy, path, observations=None, rows=4):
         if obs is None:
             obs = nest.stack([space.sample(rng) for _ in range(rows)])
         feed = {**flat(obs, "obs"), "state": state, "prev_reward": np.full(rows, reward, "f")}
+        mask = None
+        if "action_mask" in written["inputs"] or "obs_action_mask" in feed:
+            counts = policy.codec.counts  # each choice keeps half of its values
+            mask = np.array(
+                [np.concatenate([rng.permutation(n) < n / 2 for n in counts]) for _ in state]
+            )
+            feed["action_mask"] = mask
+        if "obs_action_mask" in feed:
+            obs["action_mask"][...], mask = mask, None
         results = session.run(None, {name: feed[name] for name in written["inputs"]})
         results = dict(zip(written["outputs"], results))
-        state = results.get("next_state")
-        for name, action in flat(actor(obs, reward), "action").items():
+        state = results.get("next_state", state)
+        ours = actor(obs, reward) if mask is None else actor(obs, reward, mask=mask)
+        for name, action in flat(ours, "action").items():
             assert results[name].dtype == action.dtype
             np.testing.assert_allclose(results[name], action, atol=1e-5)

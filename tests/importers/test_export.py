@@ -85,6 +85,20 @@ def test_exports_give_the_policys_own_actions_without_this_package(command, tmp_
                 np.testing.assert_allclose(theirs[name], ours[name], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("agent_type", "env", "arguments"),
+    [
+        (th.PPO, toys.Doors, {"source": "observation", "counts": (3, 4)}),
+        (th.TD3, toys.Doors, {"source": "info", "counts": (3, 4)}),
+        (th.PPO, toys.Spot, {"shape": (2, 8, 8), "in_dict": True}),
+    ],
+)
+def test_masks_and_images_are_honoured_in_onnxruntime(agent_type, env, arguments, tmp_path):
+    config = agent_type.config_type(hidden_sizes=[8])
+    with agent_type(env, config, env_kwargs=arguments) as agent:
+        exported.assert_onnx_acts_alike(agent.policy, tmp_path / "p.onnx", rows=16)
+
+
 def test_a_deepmimic_skill_runs_in_onnxruntime(tmp_path):
     env = deepmimic.DeepMimicEnv("backflip")
     obs = np.stack([env.reset(seed=seed)[0] for seed in range(4)])

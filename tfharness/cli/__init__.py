@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 from tfharness import __version__
-from tfharness.cli import diff, doctor, eval, export, inspect, plot, record, run, train
+from tfharness.cli import diff, doctor, eval, export, import_, inspect, plot, record, run, train
 from tfharness.cli.command import Parser
 from tfharness.cli.execution import execute
 
@@ -17,7 +17,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (run, train, eval, inspect, plot, export, doctor, record, diff):
+    for command in (run, import_, train, eval, inspect, plot, export, doctor, record, diff):
         command.add_to(commands)
     return parser
 

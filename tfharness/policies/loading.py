@@ -8,6 +8,8 @@ from tfharness import checkpoint
 from tfharness.errors import CheckpointError
 from tfharness.policies.deterministic import DeterministicPolicy
 from tfharness.policies.encoders import Encoder
+from tfharness.policies.imported.chain import ImportedPolicy
+from tfharness.policies.imported.graph import GraphPolicy
 from tfharness.policies.network import Network
 from tfharness.policies.neural import NeuralPolicy
 from tfharness.policies.stochastic import StochasticPolicy
@@ -16,6 +18,8 @@ from tfharness.system.files import PathLike
 _KINDS: dict[str, type[NeuralPolicy]] = {
     StochasticPolicy.kind: StochasticPolicy,
     DeterministicPolicy.kind: DeterministicPolicy,
+    ImportedPolicy.kind: ImportedPolicy,
+    GraphPolicy.kind: GraphPolicy,
 }
 
 

@@ -1,0 +1,134 @@
+"""OpenAI Baselines: a joblib file of variables, with no spaces and no activation."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Mapping, NamedTuple
+
+import numpy as np
+
+from tfharness.errors import warn
+from tfharness.importers import network, openai, spaces, vec_normalize
+from tfharness.importers.network import Group, Imported, Layer
+from tfharness.importers.reading.records import Data
+from tfharness.importers.request import Request
+
+_SCOPES = {
+    "ppo2_model": "PPO2",
+    "a2c_model": "A2C",
+    "acer_model": "ACER",
+    "acktr_model": "ACKTR",
+    "pi": "TRPO",
+    "deepq": "DQN",
+}
+_HIDDEN = re.compile(r"mlp_fc\d+|LayerNorm(_\d+)?|(ln)?lstm")
+_SLOT = re.compile(r"/(Adam|RMSProp|ExponentialMovingAverage|Momentum)(_\d+)?(:0)?$")
+_IN_GRAPH_CLIP = 5.0
+#: In version 0.1.5, PPO2 saved its MLP as a list: three layers, three more, and the log spread.
+_LISTED_RANKS = [2, 1] * 6 + [2]
+
+
+class _Actor(NamedTuple):
+    algorithm: str
+    hidden: list[Group]
+    head: Group | None  # Baselines makes none if the last layer has the right width
+    log_std: np.ndarray | None = None
+    filters: tuple[Layer, ...] = ()
+    has_vec_normalize: bool = False
+    action_value: tuple[Group, ...] = ()  # the layers of DQN before its head, which use relu
+
+
+def is_model(content: Data) -> bool:
+    """Tell whether a pickle's content is nothing but variables, as Baselines saves them."""
+    values = list(content.values()) if isinstance(content, dict) else content
+    is_filled = isinstance(values, list) and len(values) > 0
+    return is_filled and all(isinstance(value, (np.ndarray, np.generic)) for value in values)
+
+
+def import_model(content: Data, path: Path, request: Request) -> Imported:
+    """Return the policy whose variables were read from `path`."""
+    request.refuse_unused("a model of Baselines", "normalizer", "activation")
+    actor = _named_actor(content) if isinstance(content, dict) else _listed_actor(content)
+    activation = request.activation or "tanh"
+    has_dense = any("w" in group for group in actor.hidden)
+    if not request.activation and isinstance(content, dict) and has_dense:
+        warn(
+            "Baselines doesn't save its activation. Assumed tanh, its default; to say which it "
+            "is, pass --activation."
+        )
+    layers = []
+    normalizer = None
+    if not actor.has_vec_normalize or request.normalizer:
+        normalizer = vec_normalize.find_normalizer(path, request.normalizer)
+        layers += vec_normalize.read_normalizer(normalizer)
+    layers += actor.filters[1:] if actor.has_vec_normalize and normalizer else actor.filters
+    layers += openai.hidden_layers(actor.hidden, activation)
+    layers += openai.hidden_layers(list(actor.action_value), "relu")
+
+    head = actor.head
+    if head is None:
+        width = layers[-1].options.get("units") or layers[-2].options["units"]
+        head = {"kernel": np.eye(min(width, 4096)), "bias": np.zeros(width)}
+    outputs = len(network.kernel_and_bias(head)[1])
+    if actor.log_std is not None:
+        head = network.with_fixed_spread(head, actor.log_std)
+    layers.append(network.dense(head))
+
+    inputs = next(len(layer.weights["kernel"]) for layer in layers if "kernel" in layer.weights)
+    observations = request.observations or spaces.unbounded_box(inputs)
+    is_box = actor.log_std is not None
+    actions = request.actions or (spaces.unbounded_box if is_box else spaces.choices)(outputs)
+    if not (request.observations and request.actions):
+        warn(
+            f"Baselines doesn't save its spaces. Assumed the observations {observations.space} and "
+            f"the actions {actions.space}; to have the real ones, pass --env."
+        )
+    inside = "VecNormalize" if actor.has_vec_normalize else None
+    facts = {
+        "library": "Baselines",
+        "algorithm": actor.algorithm,
+        "normalizer": normalizer.name if normalizer else inside,
+    }
+    return network.assemble(
+        layers, observations, actions, facts, stochastic=actor.algorithm != "DQN"
+    )
+
+
+def _named_actor(variables: Mapping[str, Data]) -> _Actor:
+    groups = network.group_by_layer({k: v for k, v in variables.items() if not _SLOT.search(k)})
+    scope = next((s for s in _SCOPES if any(n.startswith(f"{s}/") for n in groups)), None)
+    if scope is None:
+        raise network.custom_network(list(groups))
+    prefix = "deepq/q_func/" if scope == "deepq" else f"{scope}/pi/"
+    own = {name[len(prefix) :]: group for name, group in groups.items() if name.startswith(prefix)}
+    hidden: list[Group] = [group for name, group in own.items() if _HIDDEN.fullmatch(name)]
+    values = [group for name, group in own.items() if name.startswith("action_value/")]
+    known = "action_value/", "state_value/"
+    unknown = [prefix + n for n in own if not (_HIDDEN.fullmatch(n) or n.startswith(known))]
+    if unknown or not hidden:
+        raise network.custom_network(unknown or list(groups))
+
+    filters = []
+    if "ob_rms" in groups:  # its "std" holds the variance
+        filters.append(openai.vec_normalize(groups["ob_rms"]["mean"], groups["ob_rms"]["std"]))
+    if "runningsum" in groups.get(scope, {}):
+        filters.append(openai.running_sums_filter(groups[scope], -_IN_GRAPH_CLIP, _IN_GRAPH_CLIP))
+    last = groups.get(f"{scope}/pi", {})
+    return _Actor(
+        algorithm=_SCOPES[scope],
+        hidden=hidden,
+        head=values[-1] if values else last if "w" in last else None,
+        log_std=last.get("logstd"),
+        filters=tuple(filters),
+        has_vec_normalize="ob_rms" in groups,
+        action_value=tuple(values[:-1]),
+    )
+
+
+def _listed_actor(variables: list[Data]) -> _Actor:
+    arrays = network.checked_arrays(variables)
+    if [array.ndim for array in arrays] != _LISTED_RANKS:
+        raise network.custom_network([str(array.shape) for array in arrays])
+    first, second, head = ({"w": arrays[i], "b": arrays[i + 1]} for i in (0, 2, 4))
+    return _Actor("PPO2", [first, second], head, arrays[-1])

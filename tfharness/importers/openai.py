@@ -1,0 +1,52 @@
+"""What OpenAI Baselines and its fork, Stable-Baselines, have in common."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfharness.importers import network
+from tfharness.importers.network import Group, Layer
+
+#: Our name for each of an LSTM's variables, in the order in which Stable-Baselines makes them.
+LSTM_NAMES = {
+    "wx": "kernel",
+    "wh": "recurrent_kernel",
+    "b": "bias",
+    "gx": "input_gain",
+    "bx": "input_bias",
+    "gh": "recurrent_gain",
+    "bh": "recurrent_bias",
+    "gc": "cell_gain",
+    "bc": "cell_bias",
+}
+#: The defaults of `VecNormalize`.
+CLIP = 10.0
+EPSILON = 1e-8
+
+
+def hidden_layers(groups: list[Group], activation: str) -> list[Layer]:
+    """Return dense layers with their layer norms and activations, and any LSTM among them."""
+    layers: list[Layer] = []
+    for group in groups:
+        if "wx" in group:
+            renamed = {LSTM_NAMES[name]: array for name, array in group.items()}
+            layers.append(network.lstm(renamed, "ifog"))
+        elif "gamma" in group:
+            layers.insert(-1, network.layer_norm(group))  # before the last layer's activation
+        else:
+            layers += [network.dense(group), network.activation(activation)]
+    return layers
+
+
+def vec_normalize(
+    mean: np.ndarray, variance: np.ndarray, clip: float = CLIP, epsilon: float = EPSILON
+) -> Layer:
+    """Return the filter that `VecNormalize` applies."""
+    return network.observation_filter(mean, np.sqrt(variance + float(epsilon)), -clip, clip)
+
+
+def running_sums_filter(sums: Group, low: float, high: float) -> Layer:
+    """Return the filter that some algorithms keep in their graph, in float32 as they have it."""
+    mean = (sums["runningsum"] / sums["count"]).astype(np.float32)
+    variance = (sums["runningsumsq"] / sums["count"]).astype(np.float32) - mean**2
+    return network.observation_filter(mean, np.sqrt(np.maximum(variance, 1e-2)), low, high)

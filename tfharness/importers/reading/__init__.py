@@ -1,0 +1,1 @@
+"""The one reader under every importer. It builds data, and never runs code from a file."""

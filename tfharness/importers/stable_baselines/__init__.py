@@ -1,0 +1,1 @@
+"""Stable-Baselines 2: its three containers, and the networks of all its algorithms."""

@@ -1,0 +1,168 @@
+"""From a Stable-Baselines model to a chain of layers."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Mapping
+
+import numpy as np
+
+from tfharness.errors import warn
+from tfharness.importers import network, openai, vec_normalize
+from tfharness.importers.network import Group, Imported, Layer
+from tfharness.importers.reading.files import Unsupported
+from tfharness.importers.reading.records import Data, Record
+from tfharness.importers.request import Request
+from tfharness.importers.spaces import ForeignSpace, foreign_space
+from tfharness.importers.stable_baselines.actor import Actor, listed_actor, named_actor
+from tfharness.importers.stable_baselines.container import Model
+from tfharness.policies.imported.layers import ACTIVATIONS
+
+#: A model doesn't name its algorithm. The first of these settings that it has tells.
+_ALGORITHMS = {
+    "exploration_fraction": "DQN",
+    "actor_lr": "DDPG",
+    "policy_delay": "TD3",
+    "target_entropy": "SAC",
+    "noptepochs": "PPO2",
+    "timesteps_per_actorbatch": "PPO1",
+    "max_kl": "TRPO",
+    "kfac_clip": "ACKTR",
+    "replay_ratio": "ACER",
+    "vf_coef": "A2C",
+}
+_FAMILIES = {"DQN": "DQN", "DDPG": "continuous", "TD3": "continuous", "SAC": "continuous"}
+_STANDARD_POLICY = re.compile(r"stable_baselines\.\w+\.policies\.\w+")
+_STANDARD_OPTIONS = {
+    *("layers", "net_arch", "act_fun", "n_lstm", "layer_norm", "dueling", "reg_weight"),
+    *("feature_extraction", "cnn_extractor"),
+}
+_CNN_STRIDES = 4, 2, 1
+
+
+def import_model(model: Model, path: Path, request: Request) -> Imported:
+    """Return the policy of the model that was read from `path`."""
+    request.refuse_unused("a model of Stable-Baselines", "normalizer", "activation")
+    settings = model.settings
+    algorithm = next((name for key, name in _ALGORITHMS.items() if key in settings), None)
+    if algorithm is None:
+        raise Unsupported("its algorithm isn't one of Stable-Baselines 2.")
+    family = _FAMILIES.get(algorithm, "actor-critic")
+    observations, actions = request.agreeing_spaces(
+        foreign_space(settings["observation_space"]), foreign_space(settings["action_space"])
+    )
+    options = _policy_options(settings)
+    is_standard = bool(_STANDARD_POLICY.fullmatch(settings["policy"].name))
+    if isinstance(model.variables, dict):
+        actor = named_actor(model.variables, family)
+    else:
+        outputs = len(actions.input_columns())
+        actor = listed_actor(model.variables, algorithm, outputs, options if is_standard else None)
+    default = "tanh" if family == "actor-critic" else "relu"
+    activation = request.activation or _activation(settings["policy"], options, default)
+
+    normalizer = vec_normalize.find_normalizer(path, request.normalizer)
+    layers = vec_normalize.read_normalizer(normalizer)
+    has_cnn = any(array.ndim == 4 for group in actor.hidden for array in group.values())
+    if has_cnn:
+        layers += _image_scaling(observations)
+    if algorithm == "DDPG":
+        layers.append(_ddpg_filter(model, observations))
+    if has_cnn:
+        layers += _cnn(actor.hidden[:4], observations)
+    layers += openai.hidden_layers(actor.hidden[4:] if has_cnn else actor.hidden, activation)
+    layers.append(network.dense(_head(actor)))
+
+    wrapper = re.search(r"env_wrapper\W+([\w.]{1,100})", vec_normalize.zoo_settings(path))
+    if wrapper:
+        warn(f"{path} was trained inside {wrapper.group(1)}. Wrap your environment the same way.")
+    facts = {
+        "library": "Stable-Baselines 2",
+        "algorithm": algorithm,
+        "normalizer": normalizer.name if normalizer else None,
+    }
+    return network.assemble(
+        layers,
+        observations,
+        actions,
+        facts,
+        stochastic=family == "actor-critic" or algorithm == "SAC",
+        bounding="tanh" if family == "continuous" else None,
+    )
+
+
+def _policy_options(settings: Mapping[str, Data]) -> dict[str, Data]:
+    options = {k: v for k, v in (settings.get("policy_kwargs") or {}).items() if v is not None}
+    extractor = options.get("cnn_extractor")
+    if extractor and extractor.name != "stable_baselines.common.policies.nature_cnn":
+        raise network.custom_network(["of its own cnn_extractor"])
+    unknown = sorted(map(str, set(options) - _STANDARD_OPTIONS))
+    if unknown:
+        raise Unsupported(f"its policy_kwargs has {unknown[0]!r:.60}, whose effect is unknown.")
+    return options
+
+
+def _activation(policy: Record, options: Mapping[str, Data], default: str) -> str:
+    function = options.get("act_fun")
+    if function is not None:
+        is_tensorflows = function.args is None and function.name.startswith("tensorflow")
+        if not (is_tensorflows and function.kind in ACTIVATIONS):
+            raise Unsupported(
+                f"its activation is a function of your own ({function.name}). Pass --activation."
+            )
+        return function.kind
+    if not _STANDARD_POLICY.fullmatch(policy.name):
+        # A class from the main script is pickled whole, with its name among the arguments.
+        name = next((arg for arg in policy.args or () if isinstance(arg, str)), policy.name)
+        warn(
+            f"The policy is a custom class, {name[:100]}, so its activation isn't saved. Assumed "
+            f"{default}, the default; to say which it is, pass --activation."
+        )
+    return default
+
+
+def _image_scaling(observations: ForeignSpace) -> list[Layer]:
+    low, high = observations.space.low.astype(float), observations.space.high.astype(float)
+    if not np.isfinite([low, high]).all() or (low == high).all():
+        return []
+    return [network.observation_filter(low, high - low)]
+
+
+def _cnn(groups: list[Group], observations: ForeignSpace) -> list[Layer]:
+    """The network of the DQN paper, which uses relu whatever the policy's activation is."""
+    kernels = [network.kernel_and_bias(group)[0].shape for group in groups]
+    if [shape[:2] for shape in kernels[:3]] != [(8, 8), (4, 4), (3, 3)] or len(kernels[3]) != 2:
+        raise network.custom_network(list(map(str, kernels)))
+    layers = [Layer({"kind": "reshape", "to": observations.space.shape}, {})]
+    for group, stride in zip(groups, _CNN_STRIDES):
+        kernel, bias = network.kernel_and_bias(group)
+        options = {"size": kernel.shape[:2], "stride": stride, "filters": kernel.shape[3]}
+        layers.append(Layer({"kind": "convolution", **options}, {"kernel": kernel, "bias": bias}))
+        layers.append(network.activation("relu"))
+    return [*layers, network.dense(groups[3]), network.activation("relu")]
+
+
+def _head(actor: Actor) -> Group:
+    if actor.spread is None:
+        return actor.head
+    if isinstance(actor.spread, np.ndarray):
+        return network.with_fixed_spread(actor.head, actor.spread)
+    return network.side_by_side(actor.head, actor.spread)
+
+
+def _ddpg_filter(model: Model, observations: ForeignSpace) -> Layer:
+    """DDPG clips observations even when it doesn't normalize them."""
+    low, high = model.settings["observation_range"]
+    if not model.settings["normalize_observations"]:
+        size = len(observations.input_columns())
+        return network.observation_filter(np.zeros(size), np.ones(size), low, high)
+    variables = model.variables
+    arrays = variables.values() if isinstance(variables, dict) else variables
+    sums = [array for array in arrays if array.dtype == np.float64]
+    if len(sums) < 3:
+        raise Unsupported(
+            "it normalized its observations, and that version of DDPG didn't save the statistics."
+        )
+    names = "runningsum", "runningsumsq", "count"
+    return openai.running_sums_filter(dict(zip(names, sums)), low, high)

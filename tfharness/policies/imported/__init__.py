@@ -1,0 +1,1 @@
+"""Policies that came from another library, as `import_policy` makes them."""
