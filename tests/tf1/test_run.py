@@ -95,6 +95,7 @@ total = np.zeros(2, np.float)
 MPI.COMM_WORLD.Allreduce(np.ones(2, np.int), [total, MPI.DOUBLE], op=MPI.SUM)
 assert total.tolist() == [1, 1] and MPI.COMM_WORLD.allgather(3) == [3]
 assert np.asscalar(np.product(np.asfarray([2, 3]))) == 6 < np.Inf
+assert np.array([1], copy=False).shape == (1,) and np.array(total, copy=False) is total
 assert isinstance({}, collections.Mapping) and time.clock() > 0 and gym.logger.MIN_LEVEL == 30
 assert inspect.getargspec(lambda a, **k: 0).keywords == "k"
 samples = [int(gym.spaces.Discrete(10**9).sample()) for _ in range(2)]
@@ -116,11 +117,12 @@ def test_a_program_and_its_child_get_old_names_and_the_seed(script, tmp_path):
     assert parent[3] != parent[4]
 
 
-@pytest.mark.skipif(np.__version__ < "2", reason="needs NumPy 2 and the newer gym beside it")
+@pytest.mark.skipif(np.__version__ < "2.4", reason="needs current NumPy and the newer gym beside it")
 @pytest.mark.parametrize(
     ("text", "cure"),
     [
-        ("import numpy as np; np.array([1], copy=False)", 'pip install "numpy<2" ml_dtypes'),
+        ("import numpy as np; np.zeros(2)[0] = np.ones(1)", 'pip install "numpy>=2,<2.3"'),
+        ("import numpy as np; np.ones(2).ptp()", '"tf-keras==2.16.*"'),
         ("import pybullet_envs", "pip install gym==0.23.1"),
     ],
 )

@@ -51,10 +51,12 @@ class GraphScope:
         ConfigError: `seed` is negative, or `threads` is below 1.
     """
 
+    _runtime_type = Runtime
+
     def __init__(self, seed: int = 0, *, threads: int = 1) -> None:
         self.seed = check_integer("seed", seed)
         self._threads = check_integer("threads", threads, 1)
-        self._runtime = Runtime()
+        self._runtime = self._runtime_type()
         self.graph.seed = seeding.derive_seed(self.seed, "graph", "random ops")
         self._lock = threading.RLock()
         self._setters: dict[str, _Setter] = {}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tfharness.system.output import say
 
 _OLD_GYM = "pip install gym==0.23.1"
+_FOR_OLD_GYM = f"This program was written for an older gym: {_OLD_GYM}"
 _OLD_STACK = "run it on Python 3.7 with tensorflow==1.15.5"
 
 
@@ -23,16 +24,15 @@ class _Clash(NamedTuple):
 
 
 _CLASHES = [
+    _Clash("gym", (0, 24), r"no attribute 'env_specs'", _FOR_OLD_GYM),
     _Clash(
         "gym",
-        (0, 24),
-        r"no attribute '(env_specs|seed)'|too many values to unpack \(expected 4|"
+        (0, 26),
+        r"no attribute 'seed'|too many values to unpack \(expected 4|(from|module) 'gym|"
         r"not enough values to unpack \(expected 5|unexpected keyword argument '(mode|seed)'|"
         # The pair that `reset` now returns, taken for an observation.
-        r"'tuple' object|tuple indices|detected shape was \((1, )?2,?\) \+ inhomogeneous|"
-        r"from 'gym|module 'gym",
-        f"This program was written for an older gym, before step(), reset() and seed() changed: "
-        f"{_OLD_GYM}",
+        r"'tuple' object|tuple indices|detected shape was \((1, )?2,?\) \+ inhomogeneous",
+        _FOR_OLD_GYM,
     ),
     _Clash(
         "gym",
@@ -50,13 +50,30 @@ _CLASHES = [
     ),
     _Clash(
         "numpy",
+        (2, 3),
+        r"setting an array element with a sequence|only 0-dimensional arrays can be converted|"
+        r"no attribute 'tostring'|binary mode of fromstring|argument 'newshape'",
+        'This program was written for an older NumPy: pip install "numpy>=2,<2.3"',
+    ),
+    _Clash(
+        "numpy",
         (2,),
-        r"Unable to avoid copy|setting an array element with a sequence|NumPy [12]\.|"
-        r"only 0-dimensional arrays can be converted|Python integer .* out of bounds|"
-        r"(module|named|from) 'numpy|ndarray' object has no attribute '(tostring|ptp|itemset)'|"
-        r"binary mode of fromstring|argument 'newshape'|numpy\.dtype size changed|numpy\.core",
-        # Named, so that pip replaces it too: TensorFlow needs it, and its newest needs NumPy 2.
-        'This program was written for NumPy 1: pip install "numpy<2" ml_dtypes',
+        r"Unable to avoid copy|NumPy [12]\.|Python integer .* out of bounds|numpy\.core|"
+        r"(module|named|from) 'numpy|no attribute '(ptp|itemset)'|numpy\.dtype size changed",
+        "This program needs NumPy 1, and so a TensorFlow that works with it: "
+        'pip install "numpy<2" "tensorflow==2.16.*" "tf-keras==2.16.*"',
+    ),
+    _Clash(
+        "numpy",
+        (),
+        r"ndarray was 0 bytes but TF_Tensor was",
+        'This TensorFlow needs NumPy 2: pip install "numpy>=2,<2.3"',
+    ),
+    _Clash(
+        "tensorflow",
+        (),
+        r"'tensorflow\.python\.keras",
+        "TF 2 has only a part of tensorflow.python.keras. Import from tensorflow.keras instead.",
     ),
     _Clash(
         "tensorflow",

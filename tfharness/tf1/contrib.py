@@ -28,7 +28,7 @@ class MissingPartError(AttributeError):
     """The program needs something from `tf.contrib` that isn't there."""
 
 
-class _Part(ModuleType):
+class Part(ModuleType):
     """A package under `tensorflow.contrib`, whose names are loaded when one is first used."""
 
     def __init__(self, path: str, load: Callable[[], _Names]) -> None:
@@ -66,21 +66,21 @@ def package() -> ModuleType:
         "staging": lambda: {"StagingArea": data_flow_ops.StagingArea},
         "training": dict,
     }
-    return _Part("", lambda: {name: _Part(name, load) for name, load in loaders.items()})
+    return Part("", lambda: {name: Part(name, load) for name, load in loaders.items()})
 
 
 def _layers() -> _Names:
     layers = _slim("layers")
-    return {**_public(layers), "python": _Part("layers.python", lambda: {"layers": layers})}
+    return {**_public(layers), "python": Part("layers.python", lambda: {"layers": layers})}
 
 
 def _framework() -> _Names:
     names = {**_public(_slim("ops.variables")), **_public(_slim("ops.arg_scope"))}
-    source = _Part("framework.python.ops", lambda: {**names, "variables": _slim("ops.variables")})
+    source = Part("framework.python.ops", lambda: {**names, "variables": _slim("ops.variables")})
     return {
         **names,
         "nest": nest,
-        "python": _Part("framework.python", lambda: {"ops": source}),
+        "python": Part("framework.python", lambda: {"ops": source}),
         "get_name_scope": lambda: v1.get_default_graph().get_name_scope(),
         "is_tensor": v1.is_tensor,
         "sort": v1.sort,

@@ -1,10 +1,11 @@
-"""Names that NumPy has dropped since 1.18, the last version that TF 1 works with."""
+"""What NumPy has dropped since 1.18, the last version that TF 1 works with."""
 
 from __future__ import annotations
 
 import functools
 import math
 from types import ModuleType
+from typing import Callable
 
 _VALUES = {
     "bool": bool,
@@ -50,7 +51,7 @@ _RENAMED = {
 
 
 def put_back(np: ModuleType) -> None:
-    """Add the old names that this NumPy lacks."""
+    """Add the old names that this NumPy lacks, and the old meaning of `copy=False`."""
     names = vars(np)
     aliases = {
         **_VALUES,
@@ -60,3 +61,15 @@ def put_back(np: ModuleType) -> None:
     }
     for name, value in aliases.items():
         names.setdefault(name, value)
+    if not np.__version__.startswith("1."):
+        names["array"] = _copying_if_needed(np.array)
+
+
+def _copying_if_needed(make_array: Callable[..., object]) -> Callable[..., object]:
+    """`copy=False` meant "only if needed". NumPy 2 calls that None, and takes False as "never"."""
+
+    @functools.wraps(make_array)
+    def array(*args: object, copy: object = True, **kwargs: object) -> object:
+        return make_array(*args, copy=None if copy is False else copy, **kwargs)
+
+    return array

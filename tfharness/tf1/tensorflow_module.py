@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import importlib.machinery
 import sys
 import warnings
@@ -10,7 +11,7 @@ from typing import Any
 
 from tensorflow.python.util import deprecation
 
-from tfharness.tf1 import contrib, internal_names
+from tfharness.tf1 import contrib, internal_names, keras_names
 
 _VERSION = "1.15.5"
 #: Packages that were installed to match the real TensorFlow, and check its version.
@@ -23,9 +24,14 @@ def install(tf: ModuleType) -> None:
     """Turn off TF 2's behaviour, and put TF 1's names in the place of the real module, `tf`."""
     # Nearly every line of a TF 1 program would get a notice that it is deprecated.
     deprecation._PRINT_DEPRECATION_WARNINGS = False
-    warnings.filterwarnings("ignore", r"`(tf|layer)\..*` is deprecated", UserWarning)
+    warnings.filterwarnings("ignore", r"`(tf|layer|Model)\..*` .*will be removed", UserWarning)
     tf.compat.v1.disable_v2_behavior()
     internal_names.put_back(tf.compat.v1)
+    if hasattr(tf.compat.v1.layers, "Dense"):  # it has none with Keras 3 alone
+        keras_names.put_back(tf.compat.v1)
+    for kind in (_TensorFlow1, contrib.Part):
+        # cloudpickle meets these in the globals of a function that is saved or sent to a worker.
+        copyreg.pickle(kind, lambda module: (importlib.import_module, (module.__name__,)))
     sys.modules["tensorflow"] = _TensorFlow1(tf)
     sys.meta_path.insert(0, _SubmoduleFinder())
 

@@ -4,13 +4,15 @@ import collections
 import multiprocessing
 import random
 
+import cloudpickle
 import numpy as np
 import tensorflow as tf
 import tensorflow.contrib.layers as layers
 import tensorflow.contrib.slim as slim
 from tensorflow.contrib import rnn
 from tensorflow.contrib.framework import nest
-from tensorflow.keras.layers import Dense
+from tensorflow.keras.layers import GRU, Dense
+from tensorflow.python import pywrap_tensorflow
 
 tf.flags.DEFINE_float("rate", 0.001, "learning rate")
 tf.flags.DEFINE_boolean("worker", False, "draw a number in a spawned process too")
@@ -63,6 +65,11 @@ def main(_):
             )
         session.run(tf.trainable_variables())
     print(*(variable.op.name for variable in tf.trainable_variables()))
+    gru = GRU(1)
+    gru(frames[:, 0])
+    assert gru.weights[0].name == "gru/kernel:0"
+    assert pywrap_tensorflow.EventsWriter.WriteEvent
+    assert cloudpickle.loads(cloudpickle.dumps(lambda: (tf, layers)))() == (tf, layers)
     if FLAGS.worker:
         worker = multiprocessing.get_context("spawn").Process(target=draw)
         worker.start()

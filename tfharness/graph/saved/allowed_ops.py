@@ -65,13 +65,9 @@ class Screen:
         self._functions = functions
         self._verdicts: dict[str, str | None] = {}
 
-    def forbidden_in_node(self, node: Message, depth: int = 0) -> str | None:
+    def forbidden_in_node(self, node: Message) -> str | None:
         """The type of a forbidden op that `node` would run, or None."""
-        for name in called_by(node):
-            forbidden = self.forbidden_in(name, depth)
-            if forbidden is not None:
-                return forbidden
-        return None
+        return self._first_forbidden(called_by(node), 0)
 
     def forbidden_in(self, name: str, depth: int = 0) -> str | None:
         """The same for a type of op, or for a function of the graph, by its name."""
@@ -81,10 +77,16 @@ class Screen:
             # This stands if the function calls itself, or calls go too deep.
             self._verdicts[name] = name
             if depth < _MAX_CALL_DEPTH:
-                nodes = self._functions[name].node_def
-                found = (self.forbidden_in_node(node, depth + 1) for node in nodes)
-                self._verdicts[name] = next((op for op in found if op is not None), None)
+                function = self._functions[name]
+                defaults = {attr.name: attr.default_value for attr in function.signature.attr}
+                calls = [call for node in function.node_def for call in called_by(node)]
+                calls += _functions_named(defaults)
+                self._verdicts[name] = self._first_forbidden(calls, depth + 1)
         return self._verdicts[name]
+
+    def _first_forbidden(self, names: list[str], depth: int) -> str | None:
+        found = (self.forbidden_in(name, depth) for name in names)
+        return next((op for op in found if op is not None), None)
 
 
 def called_by(node: Message) -> list[str]:

@@ -97,6 +97,9 @@ class SavedGraphScope(GraphScope):
             a tensor's name. Empty for other kinds of file.
     """
 
+    _runtime_type = _SavedRuntime
+    _runtime: _SavedRuntime
+
     def __init__(self, meta_graph: Message, values: Mapping[str, np.ndarray], source: str) -> None:
         super().__init__()
         self.source = source
@@ -109,7 +112,6 @@ class SavedGraphScope(GraphScope):
             if not key.startswith("__")
         }
         graph_def, self.blocked = without_forbidden_ops(meta_graph.graph_def)
-        self._runtime: _SavedRuntime = _SavedRuntime()
         self._runtime.blocked = self.blocked
         self._node_names = [node.name for node in meta_graph.graph_def.node]
         try:
