@@ -87,7 +87,7 @@ def test_a_signal_reaches_the_program(script, handler, status):
 
 
 OLD_NAMES = """
-import collections, inspect, json, random, subprocess, sys, time
+import collections, copy, inspect, json, random, subprocess, sys, time
 import numpy as np
 from mpi4py import MPI
 import gym
@@ -98,6 +98,9 @@ assert np.asscalar(np.product(np.asfarray([2, 3]))) == 6 < np.Inf
 assert np.array([1], copy=False).shape == (1,) and np.array(total, copy=False) is total
 assert isinstance({}, collections.Mapping) and time.clock() > 0 and gym.logger.MIN_LEVEL == 30
 assert inspect.getargspec(lambda a, **k: 0).keywords == "k"
+space = gym.spaces.Discrete(10**9)
+space.sample()
+assert copy.deepcopy(space).sample() == space.sample()
 samples = [int(gym.spaces.Discrete(10**9).sample()) for _ in range(2)]
 print(json.dumps([random.random(), np.random.rand(), sys.mine, *samples]), flush=True)
 if len(sys.argv) == 1:
@@ -117,7 +120,9 @@ def test_a_program_and_its_child_get_old_names_and_the_seed(script, tmp_path):
     assert parent[3] != parent[4]
 
 
-@pytest.mark.skipif(np.__version__ < "2.4", reason="needs current NumPy and the newer gym beside it")
+@pytest.mark.skipif(
+    np.__version__ < "2.4", reason="needs current NumPy and the newer gym beside it"
+)
 @pytest.mark.parametrize(
     ("text", "cure"),
     [

@@ -25,7 +25,8 @@ def install() -> None:
     python_names.put_back()
     mpi.install()
     after_import(numpy_aliases.put_back, "numpy")
-    after_import(gym_names.put_back, "gym.logger")
+    after_import(gym_names.put_back_log_level, "gym.logger")
+    after_import(gym_names.put_back_pickling, "gym.utils.seeding")
     after_import(functools.partial(_prepare_tensorflow, seed, recorder), "tensorflow")
     if seed is not None:
         seeds.seed_libraries(seed)

@@ -21,7 +21,9 @@ def put_back(v1: ModuleType) -> None:
         for name in names.split():
             vars(module).setdefault(name, getattr(v1, name))
     graph_util = importlib.import_module("tensorflow.python.framework.graph_util")
-    vars(graph_util).setdefault("convert_variables_to_constants", v1.graph_util.convert_variables_to_constants)
+    vars(graph_util).setdefault(
+        "convert_variables_to_constants", v1.graph_util.convert_variables_to_constants
+    )
     # Baselines' and Stable-Baselines' loggers write TensorBoard's files with this.
     writers = importlib.import_module("tensorflow.python.summary.writer.event_file_writer")
     vars(importlib.import_module("tensorflow.python.pywrap_tensorflow")).update(
