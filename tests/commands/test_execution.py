@@ -59,6 +59,21 @@ def test_a_library_can_neither_swallow_a_stop_nor_make_it_an_error(monkeypatch, 
     assert (run(handler), capfd.readouterr()) == (143, ("", ""))
 
 
+def test_a_command_may_take_ctrl_c_as_its_normal_end(capfd):
+    def handler(args):
+        try:
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(600)
+        except KeyboardInterrupt as stop:
+            return Result({}, type(stop).__name__)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert (run(handler), capfd.readouterr().out) == (0, "KeyboardInterrupt\n")
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 def test_a_forked_child_still_ends_on_sigterm():
     with signals.Deferral(signal.SIGTERM):
         child = os.fork()

@@ -16,7 +16,7 @@ from tfharness.errors import HarnessError, HarnessWarning, NonFiniteError, Worke
 from tfharness.system import output
 from tfharness.system.output import say
 from tfharness.system.quiet import STDERR, STDOUT, redirected
-from tfharness.system.signals import STOP_SIGNALS, Deferral, Interrupted
+from tfharness.system.signals import Deferral, Interrupted
 
 
 def execute(parse: Callable[[], Any], parser: argparse.ArgumentParser) -> int:
@@ -28,13 +28,11 @@ def execute(parse: Callable[[], Any], parser: argparse.ArgumentParser) -> int:
     # NumPy's matrices are small here, and its idle threads would spin on the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     output.open_standard_streams()
-    # A shell starts background jobs with Ctrl-C ignored, and that should hold.
-    heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    stop = Deferral(*heeded)
+    stop = Deferral(signal.SIGTERM)  # Ctrl-C stays Python's own, which a command may catch
     try:
         with stop, stop.interruptible():
             text, status = _handle(parse, parser)
-            return _print(text) or (SIGNALLED + stop.received if stop.received else status)
+            return _print(text) or status
     except Interrupted as interruption:
         return SIGNALLED + interruption.number
     except (Exception, KeyboardInterrupt) as error:
