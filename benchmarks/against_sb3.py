@@ -1,6 +1,6 @@
 """Steps per second against Stable-Baselines3, on one thread each.
 
-The settings are its defaults, but for the sizes in `TD3_SIZES`.
+The settings are its defaults, but for the sizes in `TD3_SIZES` and `CNN_ROLLOUT`.
 `--sb3-python` is a Python with stable-baselines3 and sb3-contrib. The two take turns.
 """
 
@@ -11,17 +11,22 @@ import sys
 import time
 from typing import Any, Callable
 
+from benchmarks import images
+
 #: For each case: the environment, the steps to warm up, and the steps that are timed.
 CASES = {
     "ppo": ("CartPole-v1", 2048, 4096),
     "ppo-continuous": ("Pendulum-v1", 2048, 4096),
     "ppo-lstm": ("CartPole-v1", 128, 512),
+    "ppo-cnn": ("images", 256, 256),
     "td3": ("Pendulum-v1", 120, 300),
     "td3-256": ("Pendulum-v1", 120, 600),
     "td3-64": ("Pendulum-v1", 120, 1000),
 }
 #: TD3's hidden layers and batch size: Stable-Baselines3's defaults, ours, and the examples'.
 TD3_SIZES = {"td3": ([400, 300], 256), "td3-256": ([256, 256], 128), "td3-64": ([64, 64], 128)}
+#: A short rollout for the CNN, which changes no cost for each step.
+CNN_ROLLOUT = 256
 
 
 def ours(case: str, env: str) -> Callable[[int], Any]:
@@ -37,6 +42,10 @@ def ours(case: str, env: str) -> Callable[[int], Any]:
         return th.TD3(env, config).learn
     if case == "ppo-lstm":
         ppo = ppo.replace(rollout_steps=128, minibatch_size=128, lstm_size=256)
+    if case == "ppo-cnn":  # both have the same CNN, shared by actor and critic, then linear heads
+        return th.PPO(
+            images.make_env, ppo.replace(rollout_steps=CNN_ROLLOUT, hidden_sizes=[])
+        ).learn
     return th.PPO(env, ppo).learn
 
 
@@ -49,6 +58,8 @@ def theirs(case: str, env: str) -> Callable[[int], Any]:
     algorithm, policy, sizes = PPO, "MlpPolicy", {}
     if case == "ppo-lstm":
         algorithm, policy = RecurrentPPO, "MlpLstmPolicy"
+    elif case == "ppo-cnn":
+        policy, env, sizes = "CnnPolicy", images.make_env(), {"n_steps": CNN_ROLLOUT}
     elif case in TD3_SIZES:
         layers, batch = TD3_SIZES[case]
         algorithm, sizes = TD3, {"batch_size": batch, "policy_kwargs": {"net_arch": layers}}

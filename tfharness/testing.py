@@ -12,6 +12,7 @@ from tfharness.errors import ConfigError, EnvError, NonFiniteError
 from tfharness.rollout.envs.checked import CheckedEnv
 from tfharness.rollout.envs.making import EnvSource, GymEnv, make_env
 from tfharness.rollout.masks import ActionMasks
+from tfharness.rollout.policy import mask_argument
 from tfharness.rollout.pool import Player, PolicySource
 from tfharness.system import nest, seeding
 
@@ -65,8 +66,7 @@ def check_policy(
         # In reverse, so that memory kept on the policy, and not in the state, shows.
         for index, (obs, state, rng, mask, action) in reversed(list(enumerate(calls))):
             _require_finite({"action": action}, f"step {index}")
-            masking = {} if mask is None else {"mask": mask}
-            again = player.policy.act(obs, state, rng=rng, **masking).action
+            again = player.policy.act(obs, state, rng=rng, **mask_argument(mask)).action
             if not nest.equal(player.env.check_action(again), action):
                 raise ConfigError(
                     f"{type(player.policy).__name__}.act gave another action for the same "

@@ -11,7 +11,8 @@ SMALL = {"hidden_sizes": [16], "warmup_steps": 20, "batch_size": 8, "replay_capa
 def test_learns_to_swing_the_pendulum_up(algorithm):
     with algorithm(toys.PENDULUM, algorithm.config_type(hidden_sizes=[64, 64])) as agent:
         agent.learn(3000)
-        # TD3 dips for a while after it has learned, at a step that depends on the CPU's rounding.
+        # At this size TD3 may dip after it has learned, as Stable-Baselines3's does at the same
+        # settings (benchmarks/learning.py). When it does depends on the CPU's rounding.
         returns = (agent.learn(1000).evaluate(30).mean_return for _ in range(4))
         assert any(mean_return > -250 for mean_return in returns)  # a random policy gets -1200
 

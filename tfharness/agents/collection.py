@@ -117,12 +117,13 @@ class Collector:
         hide_columns: bool,
     ) -> Player:
         policy, layout, steps = self._policy, self._policy.layout, self._steps
+        numbers = range(self._num_envs)[share]
         columns, images = layout.encode(observed.obs)
         # The images are most of a rollout's memory, so each is written once, into its place.
         all_images = tuple(np.empty((steps, *image.shape), np.uint8) for image in images)
         rows, results, final_images = [], [], []
         for t in range(steps):
-            mask = self._mask(share, observed, first_step + t * self._num_envs)
+            mask = policy.training_mask(observed, numbers, first_step + t * self._num_envs)
             shown = np.zeros_like(columns) if hide_columns else columns
             action, next_state, drawn = self._act(share, shown, state, rng, images, mask)
             result = StepResult.of((yield action))
@@ -157,19 +158,6 @@ class Collector:
             **nest.stack(rows), images=all_images, final_images=nest.concatenate(final_images)
         )
         return Collected(rollout, results, observed, state)
-
-    def _mask(self, share: slice, observed: Observed, first_step: int) -> np.ndarray:
-        """Returns a share's checked masks. Environment 0 is at `first_step`."""
-        numbers = range(self._num_envs)[share]
-        self._policy.note_mask_source(observed, len(numbers))
-        mask = self._policy.masks.combine(observed.obs, observed.mask, len(numbers))
-        self._policy.masks.require_legal_action(
-            mask,
-            lambda row: (
-                f"at step {first_step + numbers[row]:,} of training, in environment {numbers[row]}"
-            ),
-        )
-        return mask
 
     def _act(
         self,

@@ -69,7 +69,7 @@ class Learner(abc.ABC):
         )
         self.envs = self._make_envs()
         try:
-            if getattr(self.envs, "num_envs", count) != count and hasattr(self.config, "num_envs"):
+            if self.envs.num_envs != count and hasattr(self.config, "num_envs"):
                 count = self.envs.num_envs
                 self.config = self.config.replace(num_envs=count)
             self._episode_log = EpisodeLog(count)

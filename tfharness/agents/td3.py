@@ -221,7 +221,7 @@ class TD3(Agent):
         policy, config = self.policy, self.config
         rng = self._streams["acting"]
         obs = nest.take(self._observed.obs, 0)
-        mask = policy.training_mask(self._observed, 1, self.steps)
+        mask = policy.training_mask(self._observed, range(1), self.steps)
         if self.steps < config.warmup_steps and config.random_warmup:
             action = policy.masks.make_legal(policy.action_space.sample(rng), mask[0], rng)
         else:

@@ -6,7 +6,7 @@ import inspect
 from typing import Callable, Sequence
 
 from tfharness.errors import ConfigError
-from tfharness.graph.compat import Tensor, Variable, static_shape, tf, v1, where
+from tfharness.graph.compat import Operation, Tensor, Variable, static_shape, tf, v1, where
 from tfharness.graph.layers import MLP, Dense, Module
 from tfharness.graph.recurrent import LSTMCell, unroll
 from tfharness.graph.scope import GraphScope
@@ -58,7 +58,7 @@ class UserLayers:
                 f"{self._argument} must give features of shape [rows, n], not {shape}."
             )
         new_ops = graph.get_operations()[first_new_op:] if training else []
-        updates = [op for op in new_ops if op.type.replace("VariableOp", "") in _ASSIGNMENTS]
+        updates = [op for op in new_ops if _always_assigns(op)]
         if not updates:
             return features
         self._assigns = True
@@ -137,3 +137,9 @@ class HeadedNetwork(Module):
         padded.set_shape([None, *shape[1:]])
         memory, _ = unroll(self._cell, padded, state, seq_lens)
         return self._head(tf.concat([features, tf.gather_nd(memory, places)], axis=1))
+
+
+def _always_assigns(op: Operation) -> bool:
+    """One in a branch of TF 1's `cond` doesn't count: waiting for it could mean no result."""
+    is_assignment = op.type.replace("VariableOp", "") in _ASSIGNMENTS
+    return is_assignment and not op.inputs[0].op.type.endswith("Switch")

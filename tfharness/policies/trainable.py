@@ -163,12 +163,15 @@ class TrainablePolicy(NeuralPolicy):
         if not (self.masks.in_observation and np.array_equal(own, both)):
             self.mask_source = "environment"
 
-    def training_mask(self, observed: Observed, rows: int, first_step: int) -> np.ndarray:
-        """Returns the checked masks of the environments, whose first is at `first_step`."""
-        self.note_mask_source(observed, rows)
-        mask = self.masks.combine(observed.obs, observed.mask, rows)
+    def training_mask(self, observed: Observed, envs: range, first_step: int) -> np.ndarray:
+        """Returns the checked masks of these environments. Environment 0 is at `first_step`."""
+        self.note_mask_source(observed, len(envs))
+        mask = self.masks.combine(observed.obs, observed.mask, len(envs))
         self.masks.require_legal_action(
-            mask, lambda row: f"at step {first_step + row:,} of training, in environment {row}"
+            mask,
+            lambda row: (
+                f"at step {first_step + envs[row]:,} of training, in environment {envs[row]}"
+            ),
         )
         return mask
 

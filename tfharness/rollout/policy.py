@@ -117,7 +117,7 @@ class Actor:
             reward: What the previous action earned.
             mask: The legal choices, if they aren't part of the observation.
         """
-        return self.step(obs, reward, mask=mask).action
+        return self.step(obs, reward, **mask_argument(mask)).action
 
     def step(self, obs: Value, reward: Reward = None, *, mask: Value = None) -> Step:
         """Acts as a call does, and returns the whole `Step`.
@@ -126,8 +126,7 @@ class Actor:
             SpaceError: The policy's `act` didn't return a `Step`.
         """
         state = self.state_after(reward)
-        masking = {} if mask is None else {"mask": mask}
-        step = self.policy.act(obs, state, rng=self.rng, **masking)
+        step = self.policy.act(obs, state, rng=self.rng, **mask_argument(mask))
         if not isinstance(step, Step):
             raise SpaceError(
                 f"{type(self.policy).__name__}.act returned a {type(step).__name__}. "
@@ -135,3 +134,8 @@ class Actor:
             )
         self.state, self._has_acted = step.state, True
         return step
+
+
+def mask_argument(mask: Value) -> dict[str, Value]:
+    """Returns `mask` as a keyword argument, or none, since a subclass may not take it."""
+    return {} if mask is None else {"mask": mask}

@@ -16,7 +16,7 @@ from tfharness.rollout.envs.registry import WithRegistry
 from tfharness.rollout.envs.results import numbers_in
 from tfharness.rollout.evaluation import MAX_EPISODES, check_episode_length
 from tfharness.rollout.masks import ActionMasks
-from tfharness.rollout.policy import Policy
+from tfharness.rollout.policy import Policy, mask_argument
 from tfharness.rollout.workers.group import WorkerGroup, shares
 from tfharness.spaces import SpaceLike
 from tfharness.system import nest, seeding
@@ -168,7 +168,7 @@ class Player:
             )
         # The policy gets a copy, so nothing that it does can change what is recorded.
         own_obs = nest.map_leaves(lambda leaf: leaf.copy(), obs)
-        step = self.actor.step(own_obs, self.reward, mask=mask)
+        step = self.actor.step(own_obs, self.reward, **mask_argument(mask))
         self._steps += 1
         action = self.env.check_action(step.action)
         next_obs, reward, terminated, truncated = self.env.step(action, checked=True)

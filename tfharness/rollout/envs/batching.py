@@ -77,8 +77,11 @@ def _is_vector(env: GymEnv) -> bool:
 def _make_batch(source: Env, env_kwargs: EnvKwargs | None, num_envs: int) -> VectorEnv:
     if isinstance(source, Batched):
         made = source.make(num_envs, **(env_kwargs or {}))
-        is_theirs = not isinstance(made, VectorEnv) and hasattr(made, "unwrapped")
-        return GymnasiumVectorEnv(made) if is_theirs else made
+        if not isinstance(made, VectorEnv) and hasattr(made, "unwrapped"):
+            return GymnasiumVectorEnv(made)
+        if not hasattr(made, "num_envs"):
+            made.num_envs = num_envs
+        return made
     first = make_env(source, env_kwargs)
     if isinstance(first, VectorEnv):
         return first
