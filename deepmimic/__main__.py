@@ -1,3 +1,5 @@
+"""`python -m deepmimic`."""
+
 from deepmimic.cli import main
 
 raise SystemExit(main())
