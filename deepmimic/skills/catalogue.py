@@ -152,8 +152,9 @@ def load_skill(
     clip = read_motion(path, character, fps=fps, quaternion_order=quaternion_order)
     if name is not None and character == humanoid():
         return _stock_skill(name, clip)
-    for message in clip.warnings:
-        warn(f"{source}: {message}")
+    if path.parent != _motions_folder():  # pybullet's own clips are known to read rightly
+        for message in clip.warnings:
+            warn(f"{source}: {message}")
     return _own_skill(path.stem, clip)
 
 

@@ -43,3 +43,10 @@ def test_a_checkpoint_plays_without_the_files_and_standing_still_shows(command, 
     assert command(*again, "--save-motion", "out.csv").status == 0
     assert len(deepmimic.read_motion("out.csv", walker)) == 7
     command("deepmimic", "eval", "mine", "--character", "laikago").refused("trained for the walker")
+
+
+def test_the_shipped_laikago_walks_as_far_as_its_clip(command):
+    result = command("deepmimic", "run", "--character", "laikago", "--seconds", 2.5, "--json")
+    assert (result.json["skill"], result.json["survived"], result.err) == ("laikago_walk", 1, "")
+    assert result.json["score"] > 0.96
+    assert result.json["distance"] == pytest.approx(2 * 0.336, rel=0.1)
