@@ -11,7 +11,7 @@ from tests import toys
 from tests.agents.test_ppo import SMALL
 from tests.agents.test_resume import assert_resumes_exactly
 from tests.agents.test_td3 import SMALL as OFF_POLICY
-from tests.support import assert_identical
+from tests.support import assert_identical, python
 from tfharness.rollout import evaluation
 from tfharness.rollout.envs.batching import make_vector_env
 from tfharness.rollout.envs.making import gym_libraries, make_env, registry_of
@@ -194,3 +194,8 @@ def test_the_step_that_a_vector_env_spends_on_restarting_is_left_out(lstm_size, 
         assert (metrics["episodes"], metrics["episode_return"]) == (6, 4)
         assert agent.policy.normalizer.count == agent.critic_graph.normalizer.count == 24
         assert agent.evaluate(4).returns.tolist() == [4] * 4
+
+
+def test_an_installed_packages_id_is_found_through_its_entry_point():
+    program = "import tfharness as th; th.testing.check_env('DeepMimic-v0', steps=2)"
+    assert python("-c", program) == (0, "", "")
