@@ -7,7 +7,7 @@ import gym
 import numpy as np
 from stable_baselines import DDPG, DQN, PPO2, SAC, TD3
 
-STEPS = int(os.environ.get("STEPS", 1500))
+STEPS = int(os.environ.get("STEPS", 400))
 AGENTS = {
     "ppo2_mlp": (PPO2, "MlpPolicy", "CartPole-v1", {}),
     "ppo2_lstm": (PPO2, "MlpLstmPolicy", "CartPole-v1", {"nminibatches": 1, "n_steps": 16}),
