@@ -92,7 +92,7 @@ def test_unnamed_layers_that_can_be_read_in_two_ways_are_reported(write_model):
     shapes = [(3, 5), (5, 5), (5, 5), (5, 1), (5, 4), (5, 4)]
     arrays = [np.ones(size, "f") for shape in shapes for size in (shape, shape[1])]
     path = write_model(arrays, "box choice", module="mine")
-    with pytest.warns(th.HarnessWarning, match="no names.*shared layers"):
+    with pytest.warns(th.HarnessWarning, match=r"no names.*shared layers"):
         th.import_policy(path, normalizer=False, activation="tanh").close()
 
 
@@ -139,7 +139,7 @@ def test_a_cnn_scales_its_images_and_convolves_them_as_numpy_does(write_model):
 
 
 def test_rllibs_gates_and_settings_are_never_assumed_in_silence(copy):
-    with pytest.warns(th.HarnessWarning, match="Assumed hard_sigmoid.*--lstm-gates"):
+    with pytest.warns(th.HarnessWarning, match=r"Assumed hard_sigmoid.*--lstm-gates"):
         import_case(IMPORTED / "rllib/1.0.1_lstm_previous_choice").close()
     folder = copy("rllib/0.8.6-tf2_lstm")
     import_case(folder).close()  # its version settles it
@@ -165,11 +165,21 @@ def test_an_environment_named_in_a_checkpoint_imports_no_module(copy):
         th.import_policy(folder)
 
 
+def test_a_retired_environment_gives_way_to_its_latest_version(tmp_path):
+    weights = {"a/actor_out/kernel": np.zeros((3, 1), "f"), "a/actor_out/bias": np.ones(1, "f")}
+    worker = pickle.dumps({"state": {"a": weights}})
+    (tmp_path / "checkpoint-1").write_bytes(pickle.dumps({"worker": worker}))
+    (tmp_path / "params.json").write_text('{"env": "Pendulum-v0",}  // edited by hand')
+    with pytest.warns(th.HarnessWarning, match=r"Pendulum-v0.*latest version"):
+        with th.import_policy(tmp_path) as policy:
+            assert policy.act([1, 0, 0]).action == pytest.approx(2 * np.tanh(1))
+
+
 def test_one_of_several_rllib_policies_is_chosen_by_its_id(copy):
     folder = copy("rllib/2.10_lstm")
     policies = folder / "checkpoint_000000/policies"
     shutil.copytree(policies / "default_policy", policies / "rival")
-    with pytest.raises(th.CheckpointError, match="default_policy, rival.*--policy-id"):
+    with pytest.raises(th.CheckpointError, match=r"default_policy, rival.*--policy-id"):
         th.import_policy(folder)
     for source, name in ((folder, "default_policy"), (policies / "default_policy", None)):
         with th.import_policy(source, policy_id=name) as policy:
@@ -196,13 +206,14 @@ def test_a_graph_needs_its_tensors_named_and_may_only_compute(tmp_path):
         obs = scope.placeholder("ob", [5, 3])  # a batch of a fixed size
         tf.identity(obs[:, :2] * scope.placeholder("gain", []), "mean")
         tf.identity(tf.random.categorical(obs, 1), "choice")
+        tf.argmax(obs - tf.math.log(-tf.math.log(tf.random.uniform([5, 3]))), 1, name="gumbel")
         tf.add(obs[:, :2], tf.strings.to_number(tf.io.read_file(str(tmp_path))), "read")
-        tf.identity(tf.numpy_function(np.sin, [obs[:, :2]], tf.float32), "called")
+        tf.identity(tf.numpy_function(lambda x: x, [obs[:, :2]], tf.float32), "called")
 
     path = save_frozen(tmp_path / "g.pb", build)
     for options, message in [
         ({}, "--inputs.*ob:0"),
-        ({"inputs": "ob", "outputs": "mean"}, "gain"),
+        ({"inputs": "ob", "outputs": "mean"}, "also need gain:0"),
         ({"inputs": "ob", "outputs": "absent"}, "absent"),
         ({"inputs": "eye=ob", "outputs": "mean"}, "'eye' isn't a role"),
         ({"inputs": "ob", "outputs": "ob"}, "need 2 numbers"),
@@ -215,9 +226,10 @@ def test_a_graph_needs_its_tensors_named_and_may_only_compute(tmp_path):
     inputs = {"obs": "ob:0", "gain:0": 2}
     with th.import_policy(path, env=box_lopsided, inputs=inputs, outputs="mean:0") as policy:
         np.testing.assert_allclose(policy.act(obs).action, [[2, 0.2], [-1, 0.4], [3, 0.5]])
-    with pytest.warns(th.HarnessWarning, match="sampled, by the Multinomial op"):
-        with th.import_policy(path, inputs="ob", outputs="choice") as policy:
-            assert policy.act(obs).action.tolist() == [2, 2, 0]
+    for name, op in (("choice", "Multinomial"), ("gumbel", "RandomUniform")):
+        with pytest.warns(th.HarnessWarning, match=f"sampled, by the {op} op"):
+            with th.import_policy(path, inputs="ob", outputs=name) as policy:
+                assert policy.act(obs * 9).action.tolist() == [2, 2, 0] * 9
 
 
 def test_a_graph_inside_one_of_our_checkpoints_is_screened_too(tmp_path):

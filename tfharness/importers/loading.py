@@ -36,6 +36,7 @@ from tfharness.system.files import PathLike
 #: One tensor's name, a list of names that may be written "role=name", or a dict by role.
 Tensors = Union[str, Sequence[str], Mapping[str, Union[str, Sequence[str], float]]]
 
+_FACTS = "library", "algorithm", "source", "normalizer", "env"
 _LIBRARIES = "RLlib, Stable-Baselines 2, Baselines or Spinning Up"
 
 
@@ -112,7 +113,7 @@ def import_policy(
     )
     imported = read_checkpoint(Path(source), request)
     policy = imported.policy_type.restore(imported.content, source)
-    facts = {"env": None, "normalizer": None, **imported.facts}
+    facts = {name: imported.facts.get(name) for name in _FACTS}
     policy.metadata["imported"] = {**facts, "env": env} if isinstance(env, str) else facts
     return policy
 

@@ -7,56 +7,57 @@ import numpy as np
 from tfharness.errors import warn
 from tfharness.graph.compat import Message, tf, v1
 
-_RANDOM = "Random", "TruncatedNormal", "ParameterizedTruncatedNormal"
+#: What stands in for each draw. With equal uniform draws, the Gumbel trick gives the mode.
+_CENTRES = {"RandomStandardNormal": 0.0, "TruncatedNormal": 0.0, "RandomUniform": 0.5}
+_REPLACED = {*_CENTRES, "RandomUniformInt", "Multinomial"}
+_RANDOM = "Random", "ParameterizedTruncatedNormal"
 
 
 def remove(graph: Message) -> None:
-    """Turn normal noise into zeros and each drawn choice into the likeliest, in place.
-
-    That is reported in a warning, as is any other random op, which stays.
-    """
+    """Replace each draw by its centre. Warn of that, and of any random op that stays."""
     nodes = list(graph.node)
-    removed = [node for node in nodes if node.op in ("RandomStandardNormal", "Multinomial")]
-    if removed:
+    fed = {node.name for node in nodes if node.op == "Placeholder"}
+    drawing = [node for node in nodes if node.op in _REPLACED]
+    if drawing:
         warn(
-            f"The action is sampled, by the {removed[0].op} op {removed[0].name!r}. The policy "
-            "leaves that noise out, and gives the mean action or the likeliest choice."
+            f"The action is sampled, by the {drawing[0].op} op {drawing[0].name!r}. The policy "
+            "leaves the noise out: normal draws are 0, uniform ones 0.5, and choices the likeliest."
         )
-    for node in removed:
-        replace = _as_zeros if node.op == "RandomStandardNormal" else _as_likeliest
-        replace(graph, node)
-    for node in nodes:
-        if node.op.startswith(_RANDOM):
-            warn(
-                f"The action depends on the {node.op} op {node.name!r}, so it may be random. For "
-                "no noise, name a tensor from before that op, such as the logits."
-            )
-            break
+    for node in drawing:
+        _replace(graph, node, fed)
+    staying = [node for node in nodes if node.op.startswith(_RANDOM)]
+    if staying:
+        warn(
+            f"The action depends on the {staying[0].op} op {staying[0].name!r}, so it may be "
+            "random. For no noise, name a tensor from before that op."
+        )
 
 
-def _as_zeros(graph: Message, node: Message) -> None:
-    dtype, index_type = node.attr["dtype"].type, node.attr["T"].type
-    zero = _add_constant(graph, node, np.zeros((), tf.as_dtype(dtype).as_numpy_dtype))
-    _become(node, "Fill", [node.input[0], zero], T=dtype, index_type=index_type)
+def _replace(graph: Message, node: Message, fed: set[str]) -> None:
+    first_input, first_type = node.input[0], node.attr["T"].type
 
+    def constant(value: np.ndarray) -> str:
+        tensor = v1.make_tensor_proto(value)
+        added = graph.node.add(name=f"{node.name}/noiseless")
+        # Waiting for the input puts the constant in the same loop. A placeholder is in none.
+        source = first_input.partition(":")[0]
+        _become(added, "Const", [] if source in fed else [f"^{source}"], dtype=tensor.dtype)
+        added.attr["value"].tensor.CopyFrom(tensor)
+        return added.name
 
-def _as_likeliest(graph: Message, node: Message) -> None:
-    dtype = node.attr["output_dtype"].type or tf.int64.as_datatype_enum
-    axis = _add_constant(graph, node, np.int32(1))
-    best = graph.node.add(name=f"{node.name}/likeliest")
-    _become(best, "ArgMax", [node.input[0], axis], T=node.attr["T"].type, output_type=dtype)
-    _become(node, "ExpandDims", [best.name, axis], T=dtype)
-
-
-def _add_constant(graph: Message, user: Message, value: np.ndarray | np.generic) -> str:
-    tensor = v1.make_tensor_proto(value)
-    constant = graph.node.add(name=f"{user.name}/noiseless")
-    # Waiting for the user's input puts the constant in the same loop, if the input is in one.
-    source = user.input[0].partition(":")[0]
-    is_fed = any(node.name == source and node.op == "Placeholder" for node in graph.node)
-    _become(constant, "Const", [] if is_fed else [f"^{source}"], dtype=tensor.dtype)
-    constant.attr["value"].tensor.CopyFrom(tensor)
-    return constant.name
+    if node.op == "Multinomial":
+        dtype = node.attr["output_dtype"].type or tf.int64.as_datatype_enum
+        axis = constant(np.array(1, np.int32))
+        best = graph.node.add(name=f"{node.name}/likeliest")
+        _become(best, "ArgMax", [first_input, axis], T=first_type, output_type=dtype)
+        _become(node, "ExpandDims", [best.name, axis], T=dtype)
+    elif node.op == "RandomUniformInt":  # the random action of epsilon-greedy: take the lowest
+        dtype = node.attr["Tout"].type
+        _become(node, "Fill", list(node.input[:2]), T=dtype, index_type=first_type)
+    else:
+        dtype = node.attr["dtype"].type
+        centre = constant(np.array(_CENTRES[node.op], tf.as_dtype(dtype).as_numpy_dtype))
+        _become(node, "Fill", [first_input, centre], T=dtype, index_type=first_type)
 
 
 def _become(node: Message, op: str, inputs: list[str], **types: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfharness.errors import FeedError, ScopeError, warn
 from tfharness.graph import checks
-from tfharness.graph.compat import Tensor, static_shape, v1
+from tfharness.graph.compat import Message, Tensor, static_shape, v1
 from tfharness.graph.saved.loading import load_graph
 from tfharness.graph.saved.scope import SavedGraphScope
 from tfharness.graph.scope import GraphScope
@@ -68,10 +68,7 @@ def _describe(scope: SavedGraphScope, request: Request) -> tuple[GraphConfig, Sp
     next_states = [item["tensor"] for item in outputs if item["role"] != "action"]
 
     inputs = [_parse(scope, word, _INPUT_ROLES) for word in input_words]
-    fed = [item["tensor"] for item in inputs]
-    for op in checks.ancestors([*results, *next_states], fed):
-        if op.type == "Placeholder" and _LENGTHS.search(op.name):
-            inputs.append({"role": "seq_lens", "tensor": op.outputs[0]})
+    inputs += _unnamed_lengths(scope, inputs, [*results, *next_states])
     for item in inputs:
         if item["role"] is None and _LENGTHS.search(item["tensor"].name):
             item["role"] = "seq_lens"
@@ -94,11 +91,37 @@ def _describe(scope: SavedGraphScope, request: Request) -> tuple[GraphConfig, Sp
     names = [tensor.name for tensor in (*results, *next_states)]
     data, _ = scope.extract([spec["name"] for spec in specs], names, frozen=True)
     definition = v1.GraphDef.FromString(data)
+    _fix_defaults(definition)
     noise.remove(definition)
     graph = np.frombuffer(definition.SerializeToString(deterministic=True), np.uint8)
     row_by_row = any(spec["batch"][:1] != [-1] for spec in specs if spec["role"] != "constant")
     config = GraphConfig(graph, specs, names[: len(results)], names[len(results) :], row_by_row)
     return config, observations, actions
+
+
+def _unnamed_lengths(
+    scope: SavedGraphScope, inputs: list[dict[str, Any]], outputs: list[Tensor]
+) -> list[dict[str, Any]]:
+    """Return the sequence lengths that `outputs` need, and refuse any other unnamed placeholder."""
+    needed = checks.ancestors(outputs, [item["tensor"] for item in inputs])
+    unfed = [op for op in needed if op.type == "Placeholder" and op.name not in scope.blocked]
+    others = sorted(op.outputs[0].name for op in unfed if not _LENGTHS.search(op.name))
+    if others:
+        raise Unsupported(
+            f"its outputs also need {', '.join(others[:8])}. Add each to --inputs: as a state, "
+            f"as ROLE=TENSOR, or with a constant, as in {others[0]}=0."
+        )
+    return [{"role": "seq_lens", "tensor": op.outputs[0]} for op in unfed]
+
+
+def _fix_defaults(graph: Message) -> None:
+    """Make unnamed placeholders keep their defaults, or ONNX would offer them as inputs."""
+    for node in graph.node:
+        if node.op == "PlaceholderWithDefault":
+            dtype = node.attr["dtype"].type
+            node.op = "Identity"
+            node.ClearField("attr")
+            node.attr["T"].type = dtype
 
 
 def _named_tensors(scope: SavedGraphScope, request: Request) -> tuple[Sequence[str], Sequence[str]]:

@@ -1,6 +1,6 @@
 """Files of OpenAI Baselines, Spinning Up and a plain Saver, with their graphs' own actions.
 
-Usage: write_openai.py OUT
+Usage: write_openai.py OUT [CASE ...]
 
 The index has only Baselines 0.1.5, whose own PPO2 writes `listed`. The later Baselines and Spinning
 Up were never released there, so their graphs are built here under their variables' names, from
@@ -90,11 +90,30 @@ def named(folder, session, spaces, scope, network):
     initialize(session)
     if scope == "pi":
         sums.incfiltparams(np.array([5.0, -8, 1]), np.array([30.0, 20, 0.1]), 20.0)
-    variables = tf.global_variables()
-    joblib.dump(dict(zip([v.name for v in variables], session.run(variables))), folder / "model")
+    save_variables(session, folder / "model")
     zeros = np.zeros((1, 8))
     play(env, lambda x, s: session.run([action, next_state], {obs: x, state: s}), zeros)
     write_case(folder, spaces, "model", env=True, activation="tanh")
+
+
+def deep_q(folder, session):
+    obs = tf.placeholder(tf.float32, [1, 3])
+    dense = tf.contrib.layers.fully_connected
+    with tf.variable_scope("deepq"), tf.variable_scope("q_func"):
+        latent = tf.tanh(utils.fc(obs, "mlp_fc0", 6))
+        with tf.variable_scope("action_value"):
+            advantages = dense(dense(latent, 5), 4, None)
+        with tf.variable_scope("state_value"):
+            values = advantages + dense(dense(latent, 5), 1, None)
+    initialize(session)
+    save_variables(session, folder / "model")
+    play(Toy("box choice"), lambda x, _: (session.run(values, {obs: x}).argmax(axis=1), None))
+    write_case(folder, "box choice", "model", env=True, activation="tanh", normalizer=False)
+
+
+def save_variables(session, path):
+    variables = tf.global_variables()
+    joblib.dump(dict(zip([v.name for v in variables], session.run(variables))), path)
 
 
 def spinning_up(folder, session, spaces, algorithm):
@@ -169,6 +188,7 @@ CASES = {
     "baselines_trpo": (named, "box choice", "pi", "ln_mlp"),
     "baselines_lstm": (named, "box lopsided", "ppo2_model", "lstm"),
     "baselines_ln_lstm": (named, "box choice", "a2c_model", "lnlstm"),
+    "baselines_dqn": (deep_q,),
     "spinning_up_ppo": (spinning_up, "box lopsided", "ppo"),
     "spinning_up_choice": (spinning_up, "box choice", "ppo"),
     "spinning_up_custom": (spinning_up, "box lopsided", "custom"),
@@ -177,7 +197,8 @@ CASES = {
 }
 
 if __name__ == "__main__":
-    for name, (write, *arguments) in CASES.items():
+    for name in sys.argv[2:] or CASES:
+        write, *arguments = CASES[name]
         Path(sys.argv[1], name).mkdir(parents=True)
         with tf.Graph().as_default(), tf.Session() as session:
             write(Path(sys.argv[1], name), session, *arguments)

@@ -100,6 +100,7 @@ def write(folder, algorithm, spaces, model, settings):
         with policy._sess.graph.as_default():
             tf.compat.v1.train.Saver().save(policy._sess, str(folder / "model"))
         inputs = [tensor.name for tensor in (policy._obs_input, *policy._state_inputs)]
+        inputs.append("default_policy/timestep=0")
         outputs = [tensor.name for tensor in (policy._sampled_action, *policy._state_outputs)]
         write_case(folder, spaces, "model", env=True, inputs=inputs, outputs=outputs)
     else:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Iterator
 
 from tfharness import checkpoint
-from tfharness.errors import CheckpointError, ConfigError, SpaceError
+from tfharness.errors import CheckpointError, ConfigError, FileError, SpaceError
 from tfharness.importers.reading.limits import MAX_ARRAYS, MAX_BYTES, MAX_SETTINGS_BYTES, LimitError
 from tfharness.importers.reading.pickles import read_pickle
 from tfharness.importers.reading.records import Data
@@ -37,6 +37,8 @@ def reading(path: Path) -> Iterator[None]:
             raise CheckpointError(f"{path} {error}.") from None
         except (Unsupported, ConfigError, SpaceError) as error:
             raise CheckpointError(f"Can't import {path}: {error}") from None
+        except FileError as error:  # from a file beside it
+            raise CheckpointError(str(error)) from None
         except OSError as error:
             raise CheckpointError(f"Can't read {path}: {error.strerror or error}.") from None
         except (zlib.error, ArithmeticError) as error:

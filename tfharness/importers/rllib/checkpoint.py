@@ -9,13 +9,11 @@ from typing import Mapping, NamedTuple
 from tfharness.importers.reading.files import (
     Unsupported,
     load_pickle,
-    parse_json,
-    read_bytes,
-    reading,
 )
 from tfharness.importers.reading.limits import MAX_SETTINGS_BYTES
 from tfharness.importers.reading.pickles import read_pickle
 from tfharness.importers.reading.records import Data, Record, attributes
+from tfharness.system.text import read_json_object
 
 ALGORITHM_STATE = "algorithm_state.pkl"
 POLICY_STATE = "policy_state.pkl"
@@ -158,8 +156,7 @@ def _user_config(path: Path, policy_id: str) -> Mapping[str, Data] | None:
     for folder in list(path.absolute().parents)[:2]:
         pickled, text = folder / "params.pkl", folder / "params.json"
         if text.is_file():
-            with reading(text):
-                config = dict(parse_json(read_bytes(text, MAX_SETTINGS_BYTES)))
+            config = read_json_object(text, MAX_SETTINGS_BYTES)
         elif pickled.is_file():
             config = attributes(load_pickle(pickled))
         else:

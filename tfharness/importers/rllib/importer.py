@@ -116,13 +116,18 @@ def _spaces(
         return request.agreeing_spaces(*map(foreign_space, saved.spaces))
     if request.observations and request.actions:
         return request.observations, request.actions
-    problem = "its environment isn't named"
-    if env:
+    # An id with no version means the latest, which serves where gym has retired the saved one.
+    for name in dict.fromkeys([env, re.sub(r"-v\d+$", "", env)]) if env else ():
         try:
-            observations, actions = spaces_of(env)
-            return request.observations or observations, request.actions or actions
+            observations, actions = spaces_of(name)
         except EnvError:
-            problem = f"its environment, {env}, can't be made here"
+            continue
+        if name != env:
+            warn(f"{env} is gone, so its spaces were taken from its latest version. See --env.")
+        return request.observations or observations, request.actions or actions
+    problem = (
+        f"its environment, {env}, can't be made here" if env else "its environment isn't named"
+    )
     raise Unsupported(
         f"a checkpoint from before Ray 2 holds no spaces, and {problem}. Pass --env, with an id "
         "or module:function."

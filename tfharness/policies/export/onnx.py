@@ -51,6 +51,11 @@ def write_onnx(graph: ServingGraph, path: PathLike) -> None:
             "graph or a SavedModel."
         )
     model.ir_version = _IR_VERSION
+    try:
+        onnx.checker.check_model(model)
+    except onnx.checker.ValidationError as error:
+        cause = str(error).partition("\n")[0]
+        raise ConfigError(f"tf2onnx can't convert this policy: {cause}") from None
     with atomic_path(path) as temporary:
         temporary.write_bytes(model.SerializeToString())
 
