@@ -248,8 +248,8 @@ class TD3Config(DeterministicPolicyConfig):
         target_noise: The standard deviation of the noise that smooths the target's action,
             where 1 is half a Box's width.
         target_noise_clip: The largest size of that noise, in the same unit.
-        normalize_obs: Whether the observation normalizer learns. It starts from the warm-up's
-            steps, and with an `obs_min_std` it stays as they left it.
+        normalize_obs: Whether the observation normalizer learns. It is fitted to the first
+            steps, and then stays as it is for the features that varied in them.
         use_action_mask: Whether to keep to the legal choices, if the environment names them.
         use_cnn: Whether a uint8 image goes through a CNN. If not, or if `network` is given,
             its pixels are features like any other.
@@ -305,8 +305,8 @@ class DDPGConfig(TD3Config):
         target_noise: The standard deviation of the noise that smooths the target's action,
             where 1 is half a Box's width.
         target_noise_clip: The largest size of that noise, in the same unit.
-        normalize_obs: Whether the observation normalizer learns. It starts from the warm-up's
-            steps, and with an `obs_min_std` it stays as they left it.
+        normalize_obs: Whether the observation normalizer learns. It is fitted to the first
+            steps, and then stays as it is for the features that varied in them.
         use_action_mask: Whether to keep to the legal choices, if the environment names them.
         use_cnn: Whether a uint8 image goes through a CNN. If not, or if `network` is given,
             its pixels are features like any other.

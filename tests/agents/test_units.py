@@ -50,3 +50,19 @@ def test_td3_with_a_floor_and_no_warm_up_warns_that_it_does_not_normalize():
     config = th.TD3Config([], obs_min_std=0.1, warmup_steps=0, replay_capacity=9)
     with pytest.warns(th.HarnessWarning, match="aren't normalized"):
         th.TD3(toys.Drift, config).close()
+
+
+def test_td3_fixes_the_scales_that_it_knows_and_learns_those_of_late_features(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tfharness.agents.td3._NORMALIZER_STEPS", 20)
+    arguments = {"scale": 1, "shift": 0}
+    with th.TD3(Rescaled, th.TD3Config(**OFF_POLICY), env_kwargs=arguments) as agent:
+        early = agent.learn(20).policy.normalizer.std
+        agent.learn(20).save(tmp_path / "a")
+    with pytest.warns(th.HarnessWarning, match="new episodes"):  # it counts all its steps
+        agent = th.TD3.load(tmp_path / "a", Rescaled)
+    with agent:
+        late = agent.learn(40).policy.normalizer.std
+    assert late[:2].tolist() == early[:2].tolist()
+    assert early[2] < 1e-9 < 0.1 < late[2]

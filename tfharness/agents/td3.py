@@ -32,6 +32,8 @@ from tfharness.system.files import PathLike
 
 #: The normalizer is updated at least once in this many steps, and more often at first.
 _NORMALIZER_INTERVAL = 100
+#: After this many steps a feature's scale is fixed, since a change would shift every Q-value.
+_NORMALIZER_STEPS = 1000
 _TD3 = TypeVar("_TD3", bound="TD3")
 
 
@@ -173,6 +175,7 @@ class TD3(Agent):
         self.graph = TD3Graph(policy, self.config)
         self.updates = 0
         self._normalized_steps = 0  # the steps that the normalizer has seen
+        self._scales_fixed = False
         return self.graph.optimizers
 
     def _trained_networks(self) -> list[HeadedNetwork]:
@@ -281,6 +284,9 @@ class TD3(Agent):
             if self.steps == self.config.warmup_steps:
                 self._fit_normalizer_once()
         elif unseen >= min(self._normalized_steps, _NORMALIZER_INTERVAL):
+            if not self._scales_fixed and normalizer.count >= _NORMALIZER_STEPS:
+                normalizer.freeze_varied()
+                self._scales_fixed = True
             normalizer.update(self._latest_columns(unseen))
             self._normalized_steps = self.steps
 
@@ -330,6 +336,7 @@ class TD3(Agent):
         return {
             "updates": self.updates,
             "normalized_steps": self._normalized_steps,
+            "fixed_scales": self.policy.normalizer.frozen if self._scales_fixed else None,
             "exploration": self._chain.get_state(),
             "replay": self.replay.get_state(),
         }
@@ -337,6 +344,9 @@ class TD3(Agent):
     def _set_state(self, state: Mapping[str, Any]) -> None:
         self.updates = state["updates"]
         self._normalized_steps = state.get("normalized_steps", 0)
+        self._scales_fixed = state.get("fixed_scales") is not None
+        if self._scales_fixed:
+            self.policy.normalizer.frozen[...] = state["fixed_scales"]
         if state["replay"] is not None:
             self.replay.set_state(state["replay"])
 

@@ -128,3 +128,9 @@ class ObservationNormalizer(Normalizer):
         """Merges in samples of shape `[..., size]`."""
         if self._has_columns:
             super().update(samples)
+
+    def freeze_varied(self) -> None:
+        """Makes `update` leave alone the features that have varied so far."""
+        self.frozen = self.frozen | (
+            self.std > np.maximum(_ROUNDING * np.abs(self.mean), _SMALLEST_STD)
+        )
