@@ -10,6 +10,7 @@ from __future__ import annotations
 import collections
 import inspect
 import weakref
+from types import FrameType
 from typing import Callable, Counter, Iterator, Optional, Tuple
 
 from tfharness.graph import compat
@@ -38,10 +39,9 @@ def numbered(get_seed: GetSeed, op_seed: int | None) -> Seeds:
     graph = outermost_graph()
     if graph.seed is None or compat.v1.executing_eagerly():
         return get_seed(op_seed)
-    callers = list(_callers())
-    if any(function == "dummy_rng_step" for _, function in callers):
-        return get_seed(0)  # TF 2's dropout asks for a seed even at rate 0, where it makes no op
-    if op_seed is not None and not any(map(_invents_seeds, callers)):
+    if any(map(_is_dropout_at_rate_0, _callers())):
+        return get_seed(0)
+    if op_seed is not None and not any(map(_invents_seeds, _callers())):
         return get_seed(op_seed)
     initializing = "Initializer" in graph.get_name_scope().split("/")
     first = _FIRST_INITIALIZER_SEED if initializing else _FIRST_OTHER_SEED
@@ -50,18 +50,27 @@ def numbered(get_seed: GetSeed, op_seed: int | None) -> Seeds:
     return get_seed(first + counts[first])
 
 
-def _callers() -> Iterator[tuple[str, str]]:
-    """The module and the name of each function on the stack. A method's name starts with a dot."""
+def _callers() -> Iterator[FrameType]:
     frame = inspect.currentframe()
     while frame is not None:
-        code = frame.f_code
-        dot = "." if code.co_varnames[:1] == ("self",) else ""
-        yield frame.f_globals.get("__name__", ""), dot + code.co_name
+        yield frame
         frame = frame.f_back
 
 
-def _invents_seeds(caller: tuple[str, str]) -> bool:
+def _is_dropout_at_rate_0(frame: FrameType) -> bool:
+    """Such a dropout asks for a seed on TF 2 and not on TF 1, so it must not be counted."""
+    if not _module_of(frame).endswith(".nn_ops") or frame.f_code.co_name != "dropout_v2":
+        return False
+    return bool(compat.tf.get_static_value(frame.f_locals["rate"]) == 0)
+
+
+def _invents_seeds(frame: FrameType) -> bool:
     """These functions of Keras's backend take an op's seed from NumPy's global stream."""
-    module, function = caller
     drawing = ("dropout", "random_normal", "random_uniform", "random_binomial", "truncated_normal")
-    return "keras" in module and module.endswith(".backend") and function in drawing
+    in_backend = "keras" in _module_of(frame) and _module_of(frame).endswith(".backend")
+    is_method = "self" in frame.f_code.co_varnames
+    return in_backend and frame.f_code.co_name in drawing and not is_method
+
+
+def _module_of(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "")
