@@ -20,9 +20,9 @@ from deepmimic.training import recipe
 
 
 def walker(workers: int) -> Any:
-    """The agent of `deepmimic train walk`."""
+    """The agent of `deepmimic train walk --set rehearsal_steps=0`."""
     skill = deepmimic.load_skill("walk")
-    config, rules = recipe.settings_for(skill, False, {})
+    config, rules = recipe.settings_for(skill, False, {"rehearsal_steps": 0})
     envs = th.Batched(functools.partial(deepmimic.DeepMimicVectorEnv, skill, **rules))
     return th.PPO(envs, config, workers=workers)
 

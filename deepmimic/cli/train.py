@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from deepmimic.cli.character import add_character_flags, clip_options
 from deepmimic.cli.common import POLICY_HELP
 from tfharness.toolkit import (
     Commands,
@@ -23,19 +24,27 @@ def add_to(commands: Commands) -> None:
         "skill",
         nargs="?",
         metavar="SKILL",
-        help="a skill, a clip or a BVH file (default: with --resume, the run's own)",
+        help="a skill, a clip, a BVH file, or a folder or list of clips (default: with --resume, "
+        "the run's own)",
     )
+    add_character_flags(parser)
     add_training_flags(parser, workers="all cores")
     parser.add_argument("--init-from", metavar="P", help=f"start from {POLICY_HELP}")
+    parser.add_argument(
+        "--from-scratch", action="store_true", help="start from random weights, not the base model"
+    )
     parser.set_defaults(settings={})  # an arg file's, which --set overrides
 
 
 def train(args: argparse.Namespace) -> Result:
     """Train a policy: a rehearsal in a learned model, and then PPO."""
     from deepmimic import training
-    from deepmimic.skills.catalogue import load_skill
+    from deepmimic.skills.catalogue import load_skills
 
-    skill = load_skill(args.skill) if args.skill else None
+    options = clip_options(args)
+    if args.resume and args.skill and options.character is None:
+        options = options._replace(character=training.character_of_run(args.out))
+    skill = load_skills(args.skill, **options._asdict()) if args.skill else None
     settings = {**args.settings, **settings_from(args)}
     load_tensorflow()
     summary = training.train(
@@ -51,5 +60,7 @@ def train(args: argparse.Namespace) -> Result:
         eval_every=args.eval_every,
         resume=args.resume,
         overwrite=args.overwrite,
+        from_scratch=args.from_scratch,
+        character=options.character,
     )
     return training_result(summary)

@@ -63,12 +63,12 @@ class ClipSet:
         if len(self) == 1:
             return self[0].sample(at.times)
         links = self.character.link_count
-        leading: tuple[slice, ...] = (slice(None),) * (at.times.ndim - 1)
+        axis = at.times.ndim - 1  # the characters'
         shapes = (3,), (3,), (links, 4), (links, 3)
         pose = Pose(*(np.empty((*at.times.shape, *shape)) for shape in shapes))
         for clip, rows in self._groups(at):
             for whole, part in zip(pose, clip.sample(at.times[..., rows])):
-                whole[(*leading, rows)] = part
+                whole.swapaxes(0, axis)[rows] = part.swapaxes(0, axis)
         return pose
 
     def rotations_at(self, at: Moments) -> np.ndarray:

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+import math
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from deepmimic.character.model import Character
+from deepmimic.engine.floors import BOX
 from deepmimic.sim.rules import Rules
-from deepmimic.skills.catalogue import CATALOGUE, Skill
+from deepmimic.skills.catalogue import Skill
+from deepmimic.skills.record import SkillRecord
 from deepmimic.training.rehearsal import config as rehearsal
 from deepmimic.training.rehearsal.config import RehearsalConfig
 from tfharness import PPOConfig, Schedule
 
+#: A run with no limit of its own never takes more steps than this.
 STEPS = 2_000_000
-EVALUATE_EVERY = 200_000
+_LEAST_GAIN = 0.01
+_GOOD_SCORE = 0.88
+_POOR_SCORE_PATIENCE = 8
 
 # Noise in the arms and the trunk costs reward and teaches little about balance.
 _NOISE_BY_JOINT = {"chest": 0.4, "neck": 0.3, "shoulder": 0.35, "elbow": 0.35}
@@ -49,34 +55,69 @@ RULES = {
     "repeat_chance": 0.0,
     "repeat_spread": 0.0,
     "near_fall_cost": 0.0,
+    "floor": BOX,
+    "sync_char_root_rot": None,
+    "random_push": 0.0,
+    "steer_chance": 0.0,
 }
-#: What changes when the actor doesn't start from scratch.
+#: What changes when the actor starts from a policy that brings no world model.
 FINE_TUNING = {"warmup_steps": 10_000, "normalizer_steps": 0}
 #: The fields of `Rules` that a training may set.
 RULE_NAMES = tuple(RULES)
 
 
+class Pace(NamedTuple):
+    """When a run is evaluated, and how long its score may stand still.
+
+    Attributes:
+        evaluate_every: Steps between evaluations.
+        patience: Steps without a gain after which a good score has stopped rising.
+    """
+
+    evaluate_every: int
+    patience: float
+
+    def has_stopped_rising(self, scores: Sequence[tuple[int, float]]) -> bool:
+        """Whether a run with these (steps, score) evaluations has gained too little of late."""
+        best = max((score for _, score in scores), default=0.0)
+        # While episodes still fall, the score is noisy and rises in jumps.
+        patience = self.patience if best >= _GOOD_SCORE else _POOR_SCORE_PATIENCE * self.patience
+        earlier = [score for steps, score in scores if steps <= scores[-1][0] - patience]
+        return bool(earlier) and best < max(earlier) + _LEAST_GAIN
+
+
+def pace_for(record: SkillRecord) -> Pace:
+    """A rehearsal learns far more from a step than PPO does, so it is evaluated sooner."""
+    if record.rehearsal_version < rehearsal.VERSION:
+        return Pace(200_000, math.inf)  # as the run began
+    if not record.rehearsal["rehearsal_steps"]:
+        return Pace(200_000, 400_000)
+    every = 15_000 * math.ceil(math.sqrt(1 + len(record.other_skills)))
+    return Pace(every, every)
+
+
 def settings_for(
     skill: Skill, fine_tuning: bool, changes: Mapping[str, Any]
 ) -> tuple[PPOConfig, dict[str, Any]]:
-    """The defaults, then the catalogue's settings for the skill, then the user's `changes`."""
-    settings = {
+    """PPO's settings and the fields of `Rules`: the defaults, with the user's `changes`."""
+    character = skill.clip.character
+    settings: dict[str, Any] = {
         **RULES,
-        "std_factors": _noise_factors(skill.clip.character),
-        **_with_rehearsal(rehearsal_for(skill, fine_tuning, changes).rehearsal_steps),
+        "std_factors": _noise_factors(character),
+        **_with_rehearsal(rehearsal_for(fine_tuning, changes).rehearsal_steps),
         **(FINE_TUNING if fine_tuning else {}),
-        **_chosen(skill, changes),
     }
-    for name in rehearsal.NAMES:
-        settings.pop(name, None)
+    settings["max_height_error"] *= character.size
+    settings.update({name: changes[name] for name in changes if name not in rehearsal.NAMES})
     rules = {name: settings.pop(name) for name in RULE_NAMES}
-    Rules(**rules)
+    rules["floor"] = rules["floor"] or skill.floor
+    Rules(**rules)  # checks them
     return PPO.replace(**settings), rules
 
 
-def rehearsal_for(skill: Skill, fine_tuning: bool, changes: Mapping[str, Any]) -> RehearsalConfig:
+def rehearsal_for(fine_tuning: bool, changes: Mapping[str, Any]) -> RehearsalConfig:
     """The rehearsal's settings. Fine-tuning has none by default: a young model can spoil it."""
-    chosen = _chosen(skill, {"rehearsal_steps": 0, **changes} if fine_tuning else changes)
+    chosen = {"rehearsal_steps": 0, **changes} if fine_tuning else changes
     return RehearsalConfig(**{name: chosen[name] for name in rehearsal.NAMES if name in chosen})
 
 
@@ -85,17 +126,15 @@ def _noise_factors(character: Character) -> list[float]:
     return [_NOISE_BY_JOINT.get(character.names[link].split("_")[-1], 1.0) for link in links]
 
 
-def _chosen(skill: Skill, changes: Mapping[str, Any]) -> dict[str, Any]:
-    own = CATALOGUE[skill.name].get("settings", {}) if skill.stock else {}
-    return {**own, **changes}
-
-
 def _with_rehearsal(steps: int) -> dict[str, Any]:
     """The model must see every joint move, and mistakes too. PPO then takes small steps."""
     if not steps:
         return {}
     return {
         "num_envs": 20,
+        "rollout_steps": 25,
+        "obs_clip": 10.0,
+        "max_seconds": 4.0,
         "min_reward": 0.3,
         "max_root_angle": 1.2,
         "max_height_error": 0.4,

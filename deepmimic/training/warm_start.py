@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 from pathlib import Path
-from typing import Any, Callable, Generator
+from typing import Any, Callable, Generator, Mapping
 
 import numpy as np
 
 from deepmimic.evaluation import rules_for
 from deepmimic.sim.env import DeepMimicVectorEnv
-from deepmimic.sim.interfaces import NativeInterface, interface_named
-from deepmimic.skills.catalogue import Skill
-from deepmimic.skills.record import Origin
+from deepmimic.sim.interfaces import LookaheadInterface, NativeInterface, interface_named
+from deepmimic.skills.record import Origin, SkillRecord
+from deepmimic.training import base_model
+from deepmimic.training.rehearsal.tutor import WORLD_MODEL
 from tfharness import PPO, Adam, GraphScope, checkpoint
 from tfharness.system import seeding
 from tfharness.system.progress import progress_bar
@@ -27,6 +28,8 @@ _ARCHITECTURE = (
     "use_prev_action",
     "use_prev_reward",
 )
+#: What a network may gain and still take the weights of one without it.
+_ADDITIONS = "lstm_size", "use_prev_action", "use_prev_reward"
 #: Imitation takes this many rounds, each one rollout of the run's own size.
 IMITATION_ROUNDS = 20
 _UPDATES_PER_ROUND = 200
@@ -37,44 +40,60 @@ _NOISE = 0.05
 
 def inherited_settings(teacher: NeuralPolicy) -> dict[str, Any]:
     """A policy of ours passes on its architecture, unless the user asks for another."""
-    if rules_for(teacher)["interface"] != NativeInterface.name:
+    if not issubclass(interface_named(rules_for(teacher)["interface"]), NativeInterface):
         return {}
     return {name: getattr(teacher.config, name) for name in _ARCHITECTURE}
 
 
-def start_from(agent: PPO, skill: Skill, teacher: NeuralPolicy, path: Path) -> Origin:
-    """Make the agent act like the teacher, which was loaded from `path`, and say how."""
+def fits(teacher: NeuralPolicy, settings: Mapping[str, Any]) -> bool:
+    """Whether a network with these changes to the teacher's settings can take its weights."""
     inherited = inherited_settings(teacher)
-    differing = {name for name, value in inherited.items() if getattr(agent.config, name) != value}
-    only_gains_an_lstm = differing == {"lstm_size"} and not inherited["lstm_size"]
-    fits = bool(inherited) and (not differing or only_gains_an_lstm)
-    if fits:  # the file has the critic too, if it is a whole checkpoint
+    if not inherited:
+        return False
+    wanted = teacher.config.replace(**{k: v for k, v in settings.items() if k in inherited})
+    differing = [name for name, value in inherited.items() if getattr(wanted, name) != value]
+    return all(name in _ADDITIONS and not inherited[name] for name in differing)
+
+
+def start_from(agent: PPO, interface: NativeInterface, teacher: NeuralPolicy, path: Path) -> Origin:
+    """Make the agent act like the teacher, which was loaded from `path`, and say how."""
+    record = SkillRecord.read(teacher.metadata)
+    sees_enough = record.interface in (interface.name, LookaheadInterface.name)
+    by_weights = sees_enough and fits(teacher, vars(agent.config))
+    if by_weights:  # the file has the critic too, if it is a whole checkpoint
         weights = network_weights(checkpoint.read(checkpoint.locate(path, checkpoint.BEST)))
+        if record.interface != interface.name:
+            weights = base_model.for_one_clip(weights, interface, agent.config.obs_min_std or 0.0)
+        if WORLD_MODEL in teacher.metadata:
+            agent.metadata[WORLD_MODEL] = teacher.metadata[WORLD_MODEL]
     else:
         with agent.environments_closed():
-            weights = _imitate(agent, skill, teacher)
+            weights = _imitate(agent, teacher)
     weights.pop("actor/log_std")  # the noise follows the new run's schedule
     ours = agent.get_weights()
     agent.set_weights(
-        {name: _padded(value, ours[name]) for name, value in weights.items() if name in ours}
+        {name: _padded(name, value, ours[name]) for name, value in weights.items() if name in ours}
     )
-    return Origin(path.name, "weights" if fits else "imitation")
+    return Origin(path.name, "weights" if by_weights else "imitation")
 
 
-def _padded(value: np.ndarray, like: np.ndarray) -> np.ndarray:
+def _padded(name: str, value: np.ndarray, like: np.ndarray) -> np.ndarray:
     """Zeros for the inputs that a layer didn't have, so a new LSTM changes nothing at first."""
-    padded = np.zeros_like(like)
+    padded = np.ones_like(like) if name == "obs_norm/variance" else np.zeros_like(like)
     padded[tuple(map(slice, value.shape))] = value
     return padded
 
 
-def _imitate(agent: PPO, skill: Skill, teacher: NeuralPolicy) -> dict[str, np.ndarray]:
+def _imitate(agent: PPO, teacher: NeuralPolicy) -> dict[str, np.ndarray]:
     """DAgger (Ross et al. 2011): the student drives more and more, and the teacher labels all."""
     config = agent.config
     rng = seeding.stream(agent.seed, "imitation")
     with contextlib.ExitStack() as stack:
         scope = stack.enter_context(GraphScope(agent.seed))
-        envs = stack.enter_context(DeepMimicVectorEnv(skill, config.num_envs, max_seconds=3.0))
+        record = SkillRecord.read(agent.metadata)
+        options = {**record.playing_rules, "max_seconds": 3.0}
+        envs = DeepMimicVectorEnv(record.trained_skills(), config.num_envs, **options)
+        stack.enter_context(envs)
         memoryless = config.replace(lstm_size=0, use_prev_action=False, use_prev_reward=False)
         student = StochasticPolicy(
             scope, envs.single_observation_space, envs.single_action_space, memoryless
@@ -104,9 +123,7 @@ def _imitate(agent: PPO, skill: Skill, teacher: NeuralPolicy) -> dict[str, np.nd
                 student.normalizer.update(seen[-config.rollout_steps :])
             for rows in rng.randint(len(inputs), size=(_UPDATES_PER_ROUND, _MINIBATCH)):
                 fit(obs=inputs[rows], action=targets[rows], rate=_LEARNING_RATE * (1 - done))
-        weights = student.get_weights()
-    extra = agent.policy.input_size - student.input_size  # the previous action and reward
-    return {**weights, "obs_norm/variance": np.r_[weights["obs_norm/variance"], np.ones(extra)]}
+        return student.get_weights()
 
 
 def _rounds() -> Generator[float, None, None]:

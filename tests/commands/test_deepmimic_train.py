@@ -1,12 +1,15 @@
 """`deepmimic train`."""
 
 import shlex
+import shutil
 
 import numpy as np
 import pytest
 
 import deepmimic
 from deepmimic import training
+from deepmimic.skills.catalogue import clip_path
+from deepmimic.skills.record import SkillRecord
 from deepmimic.training import recipe, warm_start
 from tests.motion.rigs import rig_text
 from tests.support import ROOT, assert_identical, python
@@ -38,8 +41,9 @@ def train(command, *words, workers=0):
 
 @pytest.mark.smoke
 def test_resuming_with_other_workers_changes_no_bit(command):
-    whole = train(command, "walk", "--out", "a", "--steps", 240, "--lstm", 4).json
-    train(command, "walk", "--out", "b", "--steps", 80, "--lstm", 4, workers=3)
+    ppo = "--lstm", 4, "--set", "rehearsal_steps=0"
+    whole = train(command, "walk", "--out", "a", "--steps", 240, *ppo).json
+    train(command, "walk", "--out", "b", "--steps", 80, *ppo, workers=3)
     resumed = train(
         command, "--out", "b", "--steps", 240, "--resume", "--eval-every", 80, workers=2
     ).json
@@ -71,13 +75,14 @@ def test_a_rehearsal_resumes_exactly_and_then_ppo_takes_over(command):
 
 
 def test_a_shipped_policys_command_makes_it_again(command, tmp_path):
-    train(command, "run", "--out", "a", "--steps", 80, "--seed", 3, *REHEARSAL)
+    train(command, "kick", "--out", "a", "--steps", 80, "--seed", 3, *REHEARSAL)
     changes = "rehearsal_steps=0", "warmup_steps=0", "action_std=[[0,0.1],[80,0.2]]"
     flags = [word for change in changes for word in ("--set", change)]
-    train(command, "run", "--out", "b", "--steps", 160, "--init-from", "a", *flags)
+    train(command, "kick", "--out", "b", "--steps", 160, "--init-from", "a", *flags)
+    quickly = "--episodes", "1", "--workers", "0"
     script, runs = ROOT / "scripts" / "ship-policy", (tmp_path / "a", tmp_path / "b")
     assert "Name the run" in python(script, runs[1], "--out", tmp_path / "c.tfh").err
-    assert python(script, *runs, "--out", tmp_path / "c.tfh").status == 0
+    assert python(script, *runs, "--out", tmp_path / "c.tfh", *quickly).status == 0
     with deepmimic.load_policy("c.tfh") as shipped:
         record = shipped.metadata["training"]
         for line in record["command"].split(" && "):
@@ -109,7 +114,7 @@ def test_a_policy_of_ours_passes_on_its_weights(command, extra):
 def test_pybullets_policy_is_imitated(command, monkeypatch):
     monkeypatch.setattr(warm_start, "IMITATION_ROUNDS", 8)
     lives = []
-    for start in ([], ["--init-from", "pybullet"]):
+    for start in (["--from-scratch"], ["--init-from", "pybullet"]):
         size = "--set", "num_envs=16", "--set", "rollout_steps=50"
         command(
             "deepmimic",
@@ -130,7 +135,40 @@ def test_pybullets_policy_is_imitated(command, monkeypatch):
     assert lives[1] > lives[0] + 0.15
 
 
-def test_every_skills_settings_are_valid():
-    for name in recipe.CATALOGUE:
-        config, _ = recipe.settings_for(deepmimic.load_skill(name), False, {})
-        assert 800_000 % (config.num_envs * config.rollout_steps) == 0
+def test_the_humanoid_starts_from_the_base_model_unless_told_not_to(command):
+    scores = {}
+    for flags in ([], ["--from-scratch"]):
+        result = train(command, "run", "--out", "a", "--steps", 0, "--overwrite", *flags).json
+        record = SkillRecord.read(checkpoint.read("a/latest.tfh")["policy"]["metadata"])
+        scores[record.init_from] = result["score"]
+        assert record.playing_rules["floor"] == "box"
+    assert scores["base.tfh", "weights"] > scores[None] + 0.1
+    for words, message in [
+        (["--init-from", "walk"], "started from scratch"),
+        (["--set", "floor=plane"], "floor is box"),
+        (["--set", "interface=lookahead"], "interface is native"),
+    ]:
+        train(command, "--out", "a", "--resume", *words).refused(message)
+
+
+def test_one_policy_learns_a_folder_of_clips_and_starts_a_policy_for_one(command, tmp_path):
+    (tmp_path / "clips").mkdir()
+    for name in ("run", "kick"):
+        shutil.copy(clip_path(name), tmp_path / "clips" / f"{name}.txt")
+    unlimited = "--set", "max_root_angle=inf"
+    train(command, "clips", "--out", "a", "--steps", 80, *REHEARSAL, *unlimited)
+    assert train(command, "clips", "--out", "a", "--steps", 160, "--resume", *unlimited).status == 0
+    train(command, "run", "--out", "a", "--resume").refused("2 clips, not 1")
+    played = command("deepmimic", "run", "kick", "--policy", "a", "--seconds", 0.1, "--json")
+    assert (played.status, played.err) == (0, "")
+    train(command, "kick", "--out", "b", "--steps", 0, "--init-from", "a")
+    with deepmimic.load_policy("a") as several, deepmimic.load_policy("b") as one:
+        assert_identical(one.metadata["world_model"], several.metadata["world_model"])
+        assert one.act(OBS).action.shape == (3, 28)
+
+
+def test_with_no_limit_a_run_stops_when_its_score_stands_still(command, monkeypatch):
+    monkeypatch.setattr(recipe, "pace_for", lambda record: recipe.Pace(80, 10))
+    still = "--set", "rehearsal_steps=0", "--set", "warmup_steps=9999"
+    result = train(command, "kick", "--out", "a", *still, "--set", "normalizer_steps=0").json
+    assert (result["steps"], result["converged"]) == (160, True)

@@ -8,16 +8,23 @@ from deepmimic.character.kinematics import Body
 from deepmimic.geometry import quaternion as quat
 from deepmimic.sim import reward
 from deepmimic.sim.clips import ClipSet, Moments
-from deepmimic.sim.interfaces import NativeInterface
-from deepmimic.training import recipe
+from deepmimic.sim.interfaces import LookaheadInterface, NativeInterface
+from deepmimic.training import base_model, recipe
 from deepmimic.training.rehearsal.config import RehearsalConfig
 from deepmimic.training.rehearsal.memory import StepMemory
+from deepmimic.training.rehearsal.optimizer import Soap
 from deepmimic.training.rehearsal.table import ClipTable, error_weights
 from deepmimic.training.rehearsal.tutor import Rehearsal
+from tfharness.toolkit import tf
 
 
-def interface_for(*skills):
-    return NativeInterface(ClipSet([deepmimic.load_skill(name).clip for name in skills]), 1 / 30)
+def interface_for(*skills, kind=NativeInterface):
+    return kind(ClipSet([deepmimic.load_skill(name).clip for name in skills]), 1 / 30)
+
+
+def table_for(*skills):
+    kind = NativeInterface if len(skills) == 1 else LookaheadInterface
+    return ClipTable(interface_for(*skills, kind=kind), [()] * len(skills))
 
 
 def test_the_parts_cover_the_observation():
@@ -32,7 +39,7 @@ def test_one_observation_foretells_the_clips_side_of_the_next_ones(skill):
     with deepmimic.DeepMimicVectorEnv(skill, 8, fall_contact_bodies=()) as envs:
         seen = [envs.reset(options={"phase": np.arange(8) / 10})[0]]
         seen += [envs.step(0.2 * rng.randn(8, 28))[0] for _ in range(7)]
-        table = ClipTable(envs.task.interface)
+        table = table_for(skill)
         moments = table.moments(seen[0], len(seen))
         np.testing.assert_allclose(moments.times[-1], envs.task.now(np.arange(8)).times, atol=1e-7)
     columns = table.interface.parts["reference_pose"]
@@ -74,8 +81,8 @@ def test_the_errors_read_from_an_observation_are_those_of_the_reward(term, part,
 
 def test_a_clip_that_does_not_loop_is_practised_only_to_its_end():
     at = Moments(np.zeros(3, int), np.array([0.0, 1.5, 1.6]))  # the kick lasts 1.53 s
-    assert ClipTable(interface_for("kick")).playing(at).tolist() == [True, True, False]
-    assert ClipTable(interface_for("run")).playing(at).all()
+    assert table_for("kick").playing(at).tolist() == [True, True, False]
+    assert table_for("run").playing(at).all()
 
 
 @given(
@@ -88,18 +95,84 @@ def test_only_the_last_step_of_a_window_may_end_an_episode(ended):
         for env in (0, 1)
         if not any(row[env] for row in ended[t : t + 2])
     ]
-    assert StepMemory(None, None, None, np.array(ended)).windows().tolist() == expected
+    assert StepMemory(None, None, None, np.array(ended), None).windows().tolist() == expected
+
+
+def test_a_lookahead_observation_says_which_clip_it_is_from_and_where():
+    table = table_for("run", "kick")
+    options = {"phase": [0.2, 0.7, 0.4], "clip": [1, 0, 1]}
+    with deepmimic.DeepMimicVectorEnv(["run", "kick"], 3, interface="lookahead") as envs:
+        obs, _ = envs.reset(options=options)
+        now = envs.task.now(np.arange(3))
+    at = table.interface.moments_of(obs)
+    assert (obs.shape, at.clips.tolist()) == ((3, 273), [1, 0, 1])
+    np.testing.assert_allclose(at.times, now.times, atol=1e-6)
+    assert np.abs(obs[:, table.interface.parts["bookmark"]]).max() < 1e-6
+    assert np.median(np.abs(table.ideal(at) - obs)) < 1e-3
+
+
+def test_the_optimizer_solves_a_regression_whose_inputs_are_nearly_the_same():
+    rng = np.random.RandomState(0)
+    inputs = rng.randn(200, 1) + 0.02 * rng.randn(200, 8)
+    truth = rng.randn(8, 3)
+    with th.GraphScope() as scope:
+        with scope.build():
+            kernel = scope.variable("kernel", np.zeros((8, 3)))
+            feeds = {"x": scope.placeholder("x", [None, 8]), "y": scope.placeholder("y", [None, 3])}
+            loss = tf.reduce_mean(tf.square(tf.matmul(feeds["x"], kernel) - feeds["y"]))
+            soap = Soap(scope, "soap", {"kernel": kernel}, loss, feeds, loss, 0.05)
+        scope.initialize()
+        batches = [{"x": x, "y": x @ truth} for x in inputs[rng.randint(200, size=(500, 32))]]
+        for rate in (0.05, 0.01):
+            soap.descend(batches, rate)
+        np.testing.assert_allclose(soap.averages()["kernel"], truth, atol=0.05)
+
+
+def test_the_base_model_acts_alike_once_it_is_fitted_to_one_clip():
+    native, lookahead = (
+        interface_for("run", kind=k) for k in (NativeInterface, LookaheadInterface)
+    )
+    at = Moments(np.zeros(20, int), np.arange(20) / 26)
+    actual, reference = (
+        Body.from_pose(native.character, native.clips.sample(at.later(lag))) for lag in (0.02, 0)
+    )
+    with deepmimic.load_policy(base_model.PATH) as base, th.GraphScope() as scope:
+        space = th.Space(np.full(175, -np.inf, np.float32), np.full(175, np.inf, np.float32))
+        single = type(base)(scope, space, base.action_space, base.config)
+        scope.initialize()
+        single.set_weights(base_model.for_one_clip(base.get_weights(), native, 0.02))
+        expected = base.act(lookahead.observe(actual, reference, at)).action
+        found = single.act(native.observe(actual, reference, at)).action
+    assert np.std(found - expected) < 0.1 * np.std(expected)
 
 
 def test_a_short_rehearsal_teaches_the_actor_to_follow_the_clip():
-    skill, changes = deepmimic.load_skill("crawl"), {"rehearsal_steps": 3000, "num_envs": 10}
-    config, rules = recipe.settings_for(skill, False, changes)
-    tutor = Rehearsal(interface_for("crawl"), RehearsalConfig(3000, 8, rehearsal_units=64), 0, 0)
+    skill, changes = deepmimic.load_skill("crawl"), {"rehearsal_steps": 2000, "num_envs": 10}
+    config, rules = recipe.settings_for(skill, False, {**changes, "hidden_sizes": [64]})
+    tutor = Rehearsal(table_for("crawl"), RehearsalConfig(2000, 6, rehearsal_units=64), 0)
     envs = th.Batched(lambda count: deepmimic.DeepMimicVectorEnv(skill, count, **rules))
     with th.PPO(envs, config, tutor=tutor) as agent:
         before = deepmimic.evaluate(skill, agent.policy, 8, max_seconds=0.5).mean_reward
-        after = deepmimic.evaluate(skill, agent.learn(3000).policy, 8, max_seconds=0.5).mean_reward
+        after = deepmimic.evaluate(skill, agent.learn(2000).policy, 8, max_seconds=0.5).mean_reward
     assert after > before + 0.02
+
+
+@pytest.mark.parametrize(
+    ("scores", "stops"),
+    [
+        ([], False),
+        ([0.95], False),
+        ([0.9, 0.92], False),
+        ([0.9, 0.905], True),
+        ([0.9, 0.3], True),
+        ([0.5] * 8, False),
+        ([0.5] * 9, True),
+        ([0.5] * 8 + [0.52], False),
+    ],
+)
+def test_a_run_stops_once_its_score_has_stopped_rising(scores, stops):
+    evaluations = [(100 * (number + 1), score) for number, score in enumerate(scores)]
+    assert recipe.Pace(100, 100).has_stopped_rising(evaluations) == stops
 
 
 @pytest.mark.parametrize(
@@ -112,7 +185,5 @@ def test_a_bad_setting_is_refused_by_name(setting):
 
 
 def test_fine_tuning_rehearses_only_when_asked():
-    skill = deepmimic.load_skill("backflip")
     cases = (False, {}), (True, {}), (True, {"rehearsal_steps": 7})
-    lengths = [recipe.rehearsal_for(skill, *case).rehearsal_steps for case in cases]
-    assert lengths == [400_000, 0, 7]
+    assert [recipe.rehearsal_for(*case).rehearsal_steps for case in cases] == [300_000, 0, 7]

@@ -7,6 +7,8 @@ import dataclasses
 from tfharness.errors import check_integer, check_number, check_positive
 from tfharness.toolkit import MAX_LAYER_SIZE
 
+#: A checkpoint records which version of the rehearsal its run uses.
+VERSION = 2
 MAX_HORIZON = 100
 
 
@@ -18,7 +20,7 @@ class RehearsalConfig:
         rehearsal_steps: PPO takes over the actor after this many steps. With 0 there is no
             rehearsal.
         rehearsal_horizon: How many steps ahead the actor is played in the model.
-        rehearsal_rate: The actor's learning rate, which fades in the second half.
+        rehearsal_rate: The actor's learning rate at first. It falls as the run goes on.
         rehearsal_units: The width of the model's two layers.
         rehearsal_action_cost: The cost of the actions' squares. Without it the actor finds violent
             actions that work only in the model.
@@ -27,9 +29,9 @@ class RehearsalConfig:
             little error elsewhere.
     """
 
-    rehearsal_steps: int = 100_000
-    rehearsal_horizon: int = 24
-    rehearsal_rate: float = 5e-4
+    rehearsal_steps: int = 300_000
+    rehearsal_horizon: int = 16
+    rehearsal_rate: float = 2e-3
     rehearsal_units: int = 256
     rehearsal_action_cost: float = 0.01
     rehearsal_jerk_cost: float = 0.04

@@ -21,18 +21,20 @@ class StepMemory:
         action: The action, with its noise.
         terminated: Whether the step was a fall, or strayed from the clip.
         ended: Whether it was its episode's last, for any reason.
+        state: The policy's own memory before the step.
     """
 
     obs: np.ndarray
     action: np.ndarray
     terminated: np.ndarray
     ended: np.ndarray
+    state: np.ndarray
 
     @classmethod
     def of(cls, rollout: Rollout, observation_size: int) -> StepMemory:
         """The steps of one rollout."""
         obs = rollout.inputs[..., :observation_size]
-        return cls(obs, rollout.continuous, rollout.terminated, rollout.ended)
+        return cls(obs, rollout.continuous, rollout.terminated, rollout.ended, rollout.state)
 
     def after(self, earlier: StepMemory | None, capacity: int) -> StepMemory:
         """The last `capacity` steps of `earlier` followed by these."""

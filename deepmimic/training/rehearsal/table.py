@@ -2,48 +2,54 @@
 
 from __future__ import annotations
 
+import math
+from typing import Iterator, Sequence
+
 import numpy as np
 
+from deepmimic.character import kinematics
 from deepmimic.character.kinematics import Body
 from deepmimic.geometry import quaternion as quat
 from deepmimic.sim import reward
 from deepmimic.sim.clips import Moments
 from deepmimic.sim.interfaces import NativeInterface
+from deepmimic.sim.interfaces.base import side_by_side
 
 _ROWS_PER_SECOND = 960
-_MAX_ROWS = 20_000
+#: The rows of all clips together. Long or many clips get fewer a second, but never too few.
+_USUAL_ROWS = 20_000
+_FEWEST_ROWS_PER_SECOND = 240
+_MAX_ROWS = 200_000
+_ROWS_AT_ONCE = 1024
+#: A link that mustn't touch the floor is out of danger this many metres above it.
+_FAR_FROM_FLOOR = 0.2
 
 
 class ClipTable:
-    """The clip, tabled as a character that follows it perfectly would observe it.
+    """The clips, tabled as a character that follows them perfectly would observe them.
 
     Attributes:
         interface: What that character observes through.
+        is_simulated: `[observations]`, false for each number that only follows the clip.
         cue_size: The width of `cues`.
     """
 
-    def __init__(self, interface: NativeInterface) -> None:
+    def __init__(self, interface: NativeInterface, fall_links: Sequence[Sequence[int]]) -> None:
         self.interface = interface
-        self._clips = clips = interface.clips
-        character = interface.character
-        duration = clips.durations[0]
-        rows = int(np.clip(duration * _ROWS_PER_SECOND, 2, _MAX_ROWS))
-        at = Moments(np.zeros(rows, int), np.linspace(0, duration * (1 - 1e-9), rows))
-        after = at.later(interface.step_seconds)
-        now = Body.from_pose(character, clips.sample(at))
-        later = Body.from_pose(character, clips.sample(after))
-        ideal = interface.observe(now, now, at)
-        turns = quat.to_rotation_vector(quat.between(now.pose.rotations, later.pose.rotations))
-        lead = interface.actions_for(character.motor_positions(now.pose.rotations), at)
-        change = interface.observe(later, later, after) - ideal
-        speeding = change[:, interface.parts["com_velocity"]]
-        cues = 5 * turns[:, character.moving], 1.5 * lead, 2 * speeding  # each scaled to about 1
-        self._ideal = ideal.astype(np.float32)
-        self._cues = np.concatenate(cues, axis=1).astype(np.float32)
+        self._clips = interface.clips
+        self._fall_links = fall_links
+        self.is_simulated = np.ones(interface.observation_size, bool)
+        for name in interface.clip_parts:
+            self.is_simulated[interface.parts[name]] = False
+        self._counts = self._row_counts()
+        self._first_rows = np.cumsum(self._counts) - self._counts
+        ideal, cues = zip(*(self._tabled(at) for at in self._all_moments()))
+        self._ideal = np.concatenate(ideal)
+        self._cues = np.concatenate(cues)
         self.cue_size = self._cues.shape[1] + 1
 
     def moments(self, obs: np.ndarray, steps: int) -> Moments:
-        """`[steps, observations]`: when in the clip each was made, and the steps that follow."""
+        """`[steps, observations]`: when in its clip each was made, and the steps that follow."""
         ahead = self.interface.step_seconds * np.arange(steps)[:, None]
         return self.interface.moments_of(obs).later(ahead)
 
@@ -52,7 +58,7 @@ class ClipTable:
         return self._ideal[self._rows(at)]
 
     def cues(self, at: Moments) -> np.ndarray:
-        """How the clip moves in the step that starts then. The model needn't learn it by heart."""
+        """How the clip moves in the step that starts then, and last whether a new cycle begins."""
         new_cycle = self._clips.cycle(at.later(self.interface.step_seconds)) > self._clips.cycle(at)
         return np.concatenate([self._cues[self._rows(at)], new_cycle[..., None]], axis=-1)
 
@@ -61,7 +67,42 @@ class ClipTable:
         return self._clips.loops[at.clips] | (at.times < self._clips.durations[at.clips])
 
     def _rows(self, at: Moments) -> np.ndarray:
-        return np.rint(self._clips.phase(at) * (len(self._ideal) - 1)).astype(int)
+        within = np.rint(self._clips.phase(at) * (self._counts[at.clips] - 1)).astype(int)
+        return self._first_rows[at.clips] + within
+
+    def _row_counts(self) -> np.ndarray:
+        durations = self._clips.durations
+        rate = np.clip(_USUAL_ROWS / durations.sum(), _FEWEST_ROWS_PER_SECOND, _ROWS_PER_SECOND)
+        return np.maximum(durations * min(rate, _MAX_ROWS / durations.sum()), 2).astype(int)
+
+    def _all_moments(self) -> Iterator[Moments]:
+        """A few at a time, which bounds the memory that posing them takes."""
+        for clip, (duration, count) in enumerate(zip(self._clips.durations, self._counts)):
+            times = np.linspace(0, duration * (1 - 1e-9), count)
+            for part in np.array_split(times, math.ceil(count / _ROWS_AT_ONCE)):
+                yield Moments(np.full(len(part), clip), part)
+
+    def _tabled(self, at: Moments) -> tuple[np.ndarray, np.ndarray]:
+        interface = self.interface
+        character = interface.character
+        after = at.later(interface.step_seconds)
+        now = Body.from_pose(character, self._clips.sample(at))
+        later = Body.from_pose(character, self._clips.sample(after))
+        ideal = interface.observe(now, now, at)
+        change = interface.observe(later, later, after) - ideal
+        turns = quat.to_rotation_vector(quat.between(now.pose.rotations, later.pose.rotations))
+        lead = interface.actions_for(character.motor_positions(now.pose.rotations), at)
+        heights = kinematics.clearances(character, later.links)
+        cues = side_by_side(  # each scaled to about 1
+            5 * turns[:, character.moving],
+            1.5 * lead,
+            2 * change[:, interface.parts["com_velocity"]],
+            10 * change[:, interface.parts["ends"]],
+            ideal[:, interface.parts["reference_pose"]],
+            5
+            * heights[:, list(self._fall_links[at.clips[0]])].min(axis=1, initial=_FAR_FROM_FLOOR),
+        )
+        return ideal.astype(np.float32), cues.astype(np.float32)
 
 
 def error_weights(interface: NativeInterface) -> np.ndarray:

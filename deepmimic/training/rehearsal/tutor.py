@@ -1,65 +1,61 @@
-"""Each iteration of a rehearsal: fit the model to real steps, then train the actor in it."""
+"""Each iteration of a rehearsal: fit the model to real steps, and train the actor in it."""
 
 from __future__ import annotations
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Mapping
 
 import numpy as np
 
-from deepmimic.sim.clips import Moments
-from deepmimic.sim.interfaces import NativeInterface
 from deepmimic.training.rehearsal.config import RehearsalConfig
-from deepmimic.training.rehearsal.graph import WorldModel, practice
-from deepmimic.training.rehearsal.memory import WINDOW, StepMemory
+from deepmimic.training.rehearsal.learner import Learner
+from deepmimic.training.rehearsal.memory import StepMemory
 from deepmimic.training.rehearsal.table import ClipTable
-from tfharness import GraphScope, Rollout, Tutor
+from tfharness import Rollout, Tutor
 from tfharness.system import seeding
 from tfharness.toolkit import StochasticPolicy
 
-_STEPS_BEFORE_FIRST_FIT = 4000
+#: The key of a policy's metadata that holds the weights of the model that it was trained in.
+WORLD_MODEL = "world_model"
+
 _STEPS_KEPT = 60_000
-_RECENT_STEPS = 10_000
-_FITS_PER_STEP = 0.12
-_FIRST_FIT_PASSES = 4
-_FIT_BATCH = 96
-_FIT_RATE = 1.5e-3
-_PRACTICES_PER_STEP = 0.05
-_PRACTICE_BATCH = 32
-_PRACTICE_NOISE = 0.05
+#: Nothing is learned from fewer steps than this, which the model would learn by heart.
+_FIRST_STEPS = 2000
+#: A new model's first fit is this many times as long as a later one.
+_FIRST_FIT_LENGTH = 4
+#: From here on the learning rates fall as the root of the steps, so a run is good whenever it
+#: stops. In the last third of a rehearsal they also fade to nearly nothing.
+_FULL_RATE_STEPS = 15_000
 
 
 class Rehearsal(Tutor):
-    """Trains a copy of the actor in a scope of its own, which it frees when its steps are over."""
+    """Trains the actor in a learned model, starting from the one in the policy's metadata.
+
+    It leaves its own model there, so that a run that starts from this policy has one too.
+    """
 
     def __init__(
-        self, interface: NativeInterface, config: RehearsalConfig, seed: int, warmup_steps: int
+        self, table: ClipTable, config: RehearsalConfig, seed: int, warmup_steps: int = 0
     ) -> None:
         self.steps = config.rehearsal_steps
-        self._interface = interface
+        self._table = table
         self._config = config
         self._seed = seed
         self._warmup_steps = warmup_steps
-        self._scope: GraphScope | None = None
-        self._restored: Mapping[str, np.ndarray] = {}  # weights that wait for the scope
+        self._learner: Learner | None = None
+        self._restored: Mapping[str, np.ndarray] = {}  # weights that wait for the learner
         self._memory: StepMemory | None = None
 
     def teach(self, policy: StochasticPolicy, rollout: Rollout, step: int) -> Mapping[str, float]:
         """Fit the model, practise in it, and give the policy the new weights."""
         count = rollout.reward.size
-        metrics = {}
-        new = StepMemory.of(rollout, self._interface.observation_size)
+        new = StepMemory.of(rollout, self._table.interface.observation_size)
         self._memory = memory = new.after(self._memory, _STEPS_KEPT)
-        if len(memory.windows()) and step + count >= min(_STEPS_BEFORE_FIRST_FIT, self.steps / 4):
-            self._open(policy)
-            rng = seeding.stream(self._seed, "rehearsal", step)
-            fade = min(1.0, 2.05 - 2 * step / self.steps)
-            metrics["model_loss"] = self._fit(memory, count, fade, rng)
-            if step >= self._warmup_steps:
-                self._student.set_weights(policy.get_weights())
-                metrics["imagined_reward"] = self._practise(rollout, fade, rng)
-                weights = self._student.get_weights()
-                policy.set_weights({k: v for k, v in weights.items() if k.startswith("actor/")})
+        metrics = {}
+        is_due = step + count >= min(_FIRST_STEPS, self.steps / 4)
+        if is_due and policy.normalizer.count and len(memory.windows()):
+            metrics = self._learn(policy, memory, step, count)
         if step + count >= self.steps:
             self.close()
         return metrics
@@ -68,7 +64,7 @@ class Rehearsal(Tutor):
         """The remembered steps and every weight, or None once the rehearsal is over."""
         if self._memory is None:
             return None
-        weights = self._restored if self._scope is None else self._scope.get_weights()
+        weights = self._restored if self._learner is None else self._learner.scope.get_weights()
         return {"memory": vars(self._memory), "weights": weights}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -77,71 +73,43 @@ class Rehearsal(Tutor):
         self._restored = state["weights"]
 
     def close(self) -> None:
-        """Free the model and the remembered steps."""
-        if self._scope is not None:
-            self._scope.close()
-        self._scope = None
+        """Free the networks and the remembered steps."""
+        if self._learner is not None:
+            self._learner.scope.close()
+        self._learner = None
         self._restored = {}
         self._memory = None
 
-    def _open(self, policy: StochasticPolicy) -> None:
-        if self._scope is not None:
-            return
-        self._table = ClipTable(self._interface)
-        self._scope = scope = GraphScope(self._seed)
-        spaces = policy.observation_space, policy.action_space
-        self._student = StochasticPolicy(scope, *spaces, policy.config)
-        with scope.build():
-            self._model = WorldModel(scope, self._table, self._config.rehearsal_units)
-            self._practice = practice(self._student, self._model, self._config)
-        scope.initialize()
-        scope.set_weights(self._restored)
+    def _learn(
+        self, policy: StochasticPolicy, memory: StepMemory, step: int, count: int
+    ) -> dict[str, float]:
+        learner = self._learner or self._open(policy)
+        weights = policy.get_weights()
+        learner.student.set_weights({k: v for k, v in weights.items() if k.startswith("obs_norm/")})
+        fade = math.sqrt(_FULL_RATE_STEPS / max(step, _FULL_RATE_STEPS))
+        fade *= min(1.0, 3.1 - 3 * step / self.steps)
+        fit_rng = seeding.stream(self._seed, "fit", step)
+        if not learner.has_model:
+            learner.measure_scales(memory)
+            learner.fit(memory, _FIRST_FIT_LENGTH * count, fade, fit_rng)
+            learner.settle()
+        metrics = {}
+        with ThreadPoolExecutor(1) as side:
+            model_loss = side.submit(learner.fit, memory, count, fade, fit_rng)
+            if step >= self._warmup_steps:
+                rate = self._config.rehearsal_rate * fade
+                rng = seeding.stream(self._seed, "practice", step)
+                metrics["imagined_reward"] = learner.practise(memory, count, rate, rng)
+                policy.set_weights(learner.actor_weights())
+        metrics["model_loss"] = model_loss.result()
+        policy.metadata[WORLD_MODEL] = learner.settle()
+        return metrics
 
-    def _fit(
-        self, memory: StepMemory, count: int, fade: float, rng: np.random.RandomState
-    ) -> float:
-        model = self._model
-        obs = memory.obs
-        windows = memory.windows()
-        if not model.obs_norm.count:
-            times, envs = windows.T
-            model.obs_norm.update(obs)
-            model.change_norm.update(obs[times + 1, envs] - obs[times, envs])
-            count *= _FIRST_FIT_PASSES
-        losses = []
-        for _ in range(math.ceil(count * _FITS_PER_STEP)):
-            pool = windows[-_RECENT_STEPS:] if rng.random_sample() < 0.5 else windows
-            starts, envs = pool[rng.randint(len(pool), size=_FIT_BATCH)].T
-            times = starts + np.arange(WINDOW + 1)[:, None]
-            loss, _ = model.fit(
-                obs=obs[times, envs],
-                actions=memory.action[times[:-1], envs],
-                cues=self._table.cues(self._table.moments(obs[starts, envs], WINDOW)),
-                went_on=~memory.ended[times[:-1], envs, None],
-                terminated=memory.terminated[times[-2], envs],
-                rate=_FIT_RATE * fade,
-            )
-            losses.append(loss)
-        return float(np.mean(losses))
-
-    def _practise(self, rollout: Rollout, fade: float, rng: np.random.RandomState) -> float:
-        table = self._table
-        horizon = self._config.rehearsal_horizon
-        rewards = []
-        for _ in range(math.ceil(rollout.reward.size * _PRACTICES_PER_STEP)):
-            picks = tuple(rng.randint(size, size=_PRACTICE_BATCH) for size in rollout.reward.shape)
-            obs = rollout.inputs[picks][:, : self._interface.observation_size]
-            clips, times = table.moments(obs, horizon + 1)
-            before = Moments(clips, times[:-1])
-            noise = rng.standard_normal((horizon, *rollout.continuous[picks].shape))
-            reward, _ = self._practice(
-                obs=obs,
-                state=rollout.state[picks],
-                cues=table.cues(before),
-                ideal=table.ideal(Moments(clips, times[1:])),
-                noise=_PRACTICE_NOISE * noise,
-                playing=table.playing(before),
-                rate=self._config.rehearsal_rate * fade,
-            )
-            rewards.append(reward)
-        return float(np.mean(rewards))
+    def _open(self, policy: StochasticPolicy) -> Learner:
+        self._learner = learner = Learner(policy, self._table, self._config, self._seed)
+        if self._restored:
+            learner.scope.set_weights(self._restored)
+        else:
+            learner.student.set_weights(policy.get_weights())
+            learner.adopt_model(policy.metadata.get(WORLD_MODEL, {}))
+        return learner

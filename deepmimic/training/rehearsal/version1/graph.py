@@ -13,8 +13,6 @@ from deepmimic.training.rehearsal.table import ClipTable, error_weights
 from tfharness import Adam, Dense, GraphScope, Normalizer
 from tfharness.toolkit import Module, StochasticPolicy, Tensor, tf
 
-#: The parts of an observation that only follow the clip, whatever the character does.
-_CLIP_PARTS = "sines", "cosines", "reference_pose"
 _ACTION_SCALE = 3.0
 _HAZARD_WEIGHT = 0.1
 _USUAL_HAZARD = -3.0
@@ -33,9 +31,7 @@ class WorldModel(Module):
         observations = table.interface.observation_size
         action_size = table.interface.character.action_size
         size = observations + action_size + table.cue_size
-        self.simulated = np.ones(observations, np.float32)
-        for part in _CLIP_PARTS:
-            self.simulated[table.interface.parts[part]] = 0
+        self.simulated = table.is_simulated.astype(np.float32)
         self.obs_norm = Normalizer(scope, "model/obs_norm", observations, min_std=0.02, clip=10.0)
         self.change_norm = Normalizer(scope, "model/change_norm", observations, min_std=1e-3)
         self._first = Dense(scope, "model/first", size, units, _swish)

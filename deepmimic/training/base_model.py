@@ -1,0 +1,78 @@
+"""Policies that know many clips, such as the base model, as a start for a policy that knows one."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Mapping
+
+import numpy as np
+
+from deepmimic.character.kinematics import Body
+from deepmimic.sim.clips import Moments
+from deepmimic.sim.interfaces import LookaheadInterface, NativeInterface
+from deepmimic.skills.catalogue import FOLDER
+
+#: The humanoid's policy and world model for all clips. `scripts/make-base-model` makes it.
+PATH: Path = FOLDER / "base.tfh"
+
+_KERNEL = "actor/trunk/0/kernel"
+_BIAS = "actor/trunk/0/bias"
+_MOMENTS = 512
+_RIDGE = 1e-3
+
+
+def for_one_clip(
+    weights: Mapping[str, np.ndarray], native: NativeInterface, min_std: float
+) -> dict[str, np.ndarray]:
+    """The actor and the normalizer of a `lookahead` policy, changed to take `native` observations.
+
+    On one clip, what lies ahead is a function of the phase. So its effect on the first layer is
+    fitted, by least squares, to the phase's harmonics and the reference's pose.
+
+    Args:
+        weights: The policy's.
+        native: The interface for the one clip.
+        min_std: The policy's `obs_min_std`.
+    """
+    lookahead = LookaheadInterface(native.clips, native.step_seconds)
+    shared = [name for name in native.parts if name in lookahead.parts]
+    mean = weights["obs_norm/mean"]
+    variance = weights["obs_norm/variance"]
+    kernel = weights[_KERNEL]
+
+    def rearranged(rows: np.ndarray, fill: float) -> np.ndarray:
+        result = np.full((native.observation_size, *rows.shape[1:]), fill, rows.dtype)
+        for name in shared:
+            result[native.parts[name]] = rows[lookahead.parts[name]]
+        return np.concatenate([result, rows[lookahead.observation_size :]])  # any previous action
+
+    changed = {name: value for name, value in weights.items() if name.startswith("actor/")}
+    changed["obs_norm/mean"] = rearranged(mean, 0.0)
+    changed["obs_norm/variance"] = rearranged(variance, 0.5)  # that of a sine
+    changed["obs_norm/count"] = weights["obs_norm/count"]
+    changed[_KERNEL] = rearranged(kernel, 0.0)
+
+    known = np.concatenate([np.r_[native.parts[name]] for name in native.clip_parts])
+    ahead = np.r_[lookahead.parts["ahead"]]
+    inputs = _normalized_ideal(native, known, changed, min_std)
+    effect = _normalized_ideal(lookahead, ahead, weights, min_std) @ kernel[ahead]
+    centred = inputs - inputs.mean(axis=0)
+    ridge = _RIDGE * _MOMENTS * np.eye(len(known))
+    slopes = np.linalg.solve(centred.T @ centred + ridge, centred.T @ effect)
+    changed[_KERNEL][known] += slopes
+    changed[_BIAS] = weights[_BIAS] + (effect - inputs @ slopes).mean(axis=0)
+    return changed
+
+
+def _normalized_ideal(
+    interface: NativeInterface,
+    columns: np.ndarray,
+    weights: Mapping[str, np.ndarray],
+    min_std: float,
+) -> np.ndarray:
+    """Some columns of what a character with no error would observe, all through the clip."""
+    times = np.linspace(0, interface.clips.durations[0], _MOMENTS, endpoint=False)
+    at = Moments(np.zeros(_MOMENTS, int), times)
+    body = Body.from_pose(interface.character, interface.clips.sample(at))
+    std = np.maximum(np.sqrt(weights["obs_norm/variance"][columns]), min_std)
+    return (interface.observe(body, body, at)[:, columns] - weights["obs_norm/mean"][columns]) / std

@@ -1,0 +1,1 @@
+"""The first release's rehearsal. It only resumes runs that began with it, and never changes."""
