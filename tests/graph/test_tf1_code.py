@@ -172,7 +172,7 @@ def test_a_session_before_the_first_scope_changes_no_bit():
 
 def test_without_the_flag_a_late_first_scope_warns_once(scope, monkeypatch):
     scope.initialize()
-    monkeypatch.setattr(sessions, "_sharing_flag", lambda: None)
+    monkeypatch.setattr(sessions, "_sharing_flags", list)
     with pytest.warns(th.HarnessWarning, match="TF_OVERRIDE_GLOBAL_THREADPOOL=1") as caught:
         for _ in range(2):
             with th.GraphScope() as late:

@@ -51,11 +51,11 @@ def session_config(threads: int) -> compat.Message:
 @contextlib.contextmanager
 def _own_thread_pool() -> Iterator[None]:
     with contextlib.ExitStack() as undo:
-        flag = _sharing_flag()
-        if flag is not None:
+        flags = _sharing_flags()
+        for flag in flags:
             undo.callback(setattr, flag, "value", flag.value)
             flag.value = False
-        elif _NO_SHARING_VARIABLE not in os.environ:
+        if not flags and _NO_SHARING_VARIABLE not in os.environ:
             _warn_if_too_late()
             undo.callback(os.environ.pop, _NO_SHARING_VARIABLE)
             os.environ[_NO_SHARING_VARIABLE] = "1"
@@ -63,13 +63,16 @@ def _own_thread_pool() -> Iterator[None]:
 
 
 @functools.lru_cache(maxsize=None)
-def _sharing_flag() -> ctypes.c_bool | None:
-    """The flag, or None where TensorFlow's library doesn't export it, as on Windows."""
-    for library in sorted(Path(tf.sysconfig.get_lib()).glob("libtensorflow_framework.*")):
-        with contextlib.suppress(OSError, ValueError, AttributeError):
-            loaded = ctypes.CDLL(str(library), os.RTLD_NOLOAD)
-            return ctypes.c_bool.in_dll(loaded, _SHARING_FLAG)
-    return None
+def _sharing_flags() -> list[ctypes.c_bool]:
+    """Every copy of the flag, since several libraries can have one. Windows exports none."""
+    folder = Path(tf.sysconfig.get_lib())
+    flags = []
+    for pattern in ("libtensorflow_*", "python/_pywrap_tensorflow_internal.*"):
+        for library in folder.glob(pattern):
+            with contextlib.suppress(OSError, ValueError, AttributeError):
+                loaded = ctypes.CDLL(str(library), os.RTLD_NOLOAD)
+                flags.append(ctypes.c_bool.in_dll(loaded, _SHARING_FLAG))
+    return flags
 
 
 @functools.lru_cache(maxsize=None)  # only the first scope can tell, and one warning is enough
