@@ -25,7 +25,7 @@ from tfharness.system.files import CHECKPOINT_MAGIC, PathLike, atomic_path
 from tfharness.system.machine import available_bytes
 
 MAGIC = CHECKPOINT_MAGIC
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 64 * 2**20
 LATEST = "latest.tfh"
 BEST = "best.tfh"

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import deepmimic
+import tfharness as th
 from deepmimic import training
 from tests import exchange
+from tests.importers import cases
 from tests.support import FIXTURES
 from tfharness import checkpoint
 from tfharness.runs import metrics
@@ -33,6 +35,18 @@ def test_a_run_folder_resumes(folder, run, metric, tmp_path, monkeypatch):
     assert deepmimic.train(None, tmp_path / "run", steps=24, workers=0, **resume)["steps"] == 24
     rows = metrics.read_metrics(tmp_path / "run")
     assert ([row["steps"] for row in rows], metric in rows[-1]) == ([8, 16, 24], True)
+
+
+@pytest.mark.parametrize("case", ["rllib/1.0.1-tf2_lstm_previous", "graph/lstm"])
+def test_an_imported_policy_still_gives_its_librarys_actions(case):
+    saved = FIXTURES / "format2" / "imported" / f"{case.partition('/')[0]}.tfh"
+    with th.load_policy(saved) as policy:
+        assert cases.largest_error(policy, cases.IMPORTED / case) < cases.TOLERANCE
+
+
+@pytest.mark.parametrize(("version", "folder"), list(enumerate(VERSIONS, 1)))
+def test_the_fixtures_are_of_their_version(version, folder):
+    assert {path.read_bytes()[8] for path in folder.rglob("*.tfh")} == {version}
 
 
 def test_version_1_of_the_native_interface_never_changes():
