@@ -128,11 +128,12 @@ def test_schedules_callbacks_and_kl_steering():
     )
     seen = []
     with th.PPO(toys.Drift, config) as agent:
-        agent.learn(10**6, lambda agent, metrics: seen.append(metrics) or metrics["iteration"] < 40)
+        agent.learn(10**6, lambda agent, metrics: seen.append(metrics) or metrics["iteration"] < 14)
         assert np.exp(agent.get_weights()["actor/log_std"]) == pytest.approx(0.5)
-    assert [row["steps"] for row in seen] == list(range(480, 41 * 480, 480))
-    # The steering multiplies, so it is the geometric mean that it holds.
-    settled = np.exp(np.mean(np.log([row["kl"] for row in seen[15:]])))
+    assert [row["steps"] for row in seen] == list(range(480, 15 * 480, 480))
+    # The steering multiplies, so it is the geometric mean that it holds. After about 15
+    # iterations the toy is solved, and no rate within the steering's limit moves the policy much.
+    settled = np.exp(np.mean(np.log([row["kl"] for row in seen[4:]])))
     assert seen[0]["kl"] < 0.005 < 0.01 < settled < 0.04
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 
-from tfharness import checkpoint
 from tfharness.cli.command import Commands, Result, add_command
 from tfharness.cli.startup import load_tensorflow
 from tfharness.system.files import check_output
@@ -13,6 +12,8 @@ from tfharness.system.files import check_output
 
 def export(args: argparse.Namespace) -> Result:
     """Write a policy as ONNX, a SavedModel or a frozen graph."""
+    from tfharness import checkpoint
+
     source = checkpoint.locate(args.checkpoint, checkpoint.BEST)
     if os.path.isfile(args.out):
         check_output(args.out, "an export", inputs=[source])

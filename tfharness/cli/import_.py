@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 
-from tfharness import checkpoint
 from tfharness.cli.arguments import importable
 from tfharness.cli.command import Commands, Result, add_command
 from tfharness.cli.startup import load_tensorflow
@@ -13,6 +12,8 @@ from tfharness.system.files import check_output
 
 def import_(args: argparse.Namespace) -> Result:
     """Turn another library's checkpoint, or any saved graph, into a policy."""
+    from tfharness import checkpoint
+
     sources = [args.source, args.normalizer]
     check_output(args.out, "a policy alone", checkpoint.holds_only_policy, inputs=sources)
     load_tensorflow()
