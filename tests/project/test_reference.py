@@ -36,7 +36,7 @@ def test_help_names_every_argument(name):
         assert value.__doc__
         return
     words = set(re.findall(r"\w+", inspect.getdoc(value)))
-    assert [p for p in inspect.signature(value).parameters if p not in words] == []
+    assert [p.name for p in SCRIPT["parameters_of"](value) if p.name not in words] == []
 
 
 #: Each line that ends in a comment has a typo, which the comment corrects.
