@@ -8,9 +8,8 @@ from tests.support import FIXTURES
 from tfharness import checkpoint
 from tfharness.graph.compat import tf
 
-pytestmark = pytest.mark.smoke
 
-
+@pytest.mark.smoke
 def test_this_stack_agrees_with_a_recording_from_tf_1_15(command):
     assert command("tfharness", "record", "here").status == 0
     report = command(

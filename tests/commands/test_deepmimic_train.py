@@ -39,7 +39,6 @@ def train(command, *words, workers=0):
     return command("deepmimic", "train", *words, *TINY, "--workers", workers)
 
 
-@pytest.mark.smoke
 def test_resuming_with_other_workers_changes_no_bit(command):
     ppo = "--lstm", 4, "--set", "rehearsal_steps=0"
     whole = train(command, "walk", "--out", "a", "--steps", 240, *ppo).json

@@ -16,10 +16,14 @@ SPECIAL_METHODS = "__call__", "__enter__", "__exit__", "__getitem__", "__len__"
 def parameters(function):
     """Each parameter's name, kind, and whether it must be given."""
     variadic = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
+    found = list(inspect.signature(function).parameters.values())
+    # Before Python 3.9, a generic class's signature is that of `Generic.__new__`.
+    if inspect.isclass(function) and inspect.isfunction(function.__init__):
+        found = list(inspect.signature(function.__init__).parameters.values())[1:]
     return [
         f"{p.name} {p.kind.name.lower()} "
         + ("optional" if p.default is not p.empty or p.kind in variadic else "required")
-        for p in inspect.signature(function).parameters.values()
+        for p in found
     ]
 
 

@@ -57,7 +57,7 @@ def test_every_truncation_and_every_changed_byte_is_refused(path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda data: data[:8] + struct.pack("<I", 2) + data[12:], "format version 2.*Upgrade"),
+        (lambda data: data[:8] + struct.pack("<I", 99) + data[12:], "version 99.*Upgrade"),
         (lambda data: data[:12] + struct.pack("<Q", 2**60) + data[20:], "limit of 64 MB"),
         (lambda data: data + b"x", "oversized"),
         (lambda data: data[:-40], "truncated"),

@@ -69,7 +69,8 @@ def main(_):
     gru(frames[:, 0])
     assert gru.weights[0].name == "gru/kernel:0"
     assert pywrap_tensorflow.EventsWriter.WriteEvent
-    assert cloudpickle.loads(cloudpickle.dumps(lambda: (tf, layers)))() == (tf, layers)
+    sent = cloudpickle.loads(cloudpickle.dumps(lambda: (tf.placeholder, layers.flatten)))
+    assert sent() == (tf.placeholder, layers.flatten)
     if FLAGS.worker:
         worker = multiprocessing.get_context("spawn").Process(target=draw)
         worker.start()
