@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import tfharness as th
+from tfharness.graph import products
 from tfharness.graph.compat import tf, v1
 from tfharness.graph.distributions import ActionDistribution
 
@@ -162,3 +165,26 @@ def test_bad_or_unfed_lengths_are_refused(scope, lstm, lengths):
     }
     with pytest.raises(th.FeedError, match="seq_lens"):
         scope.run(lstm["outputs"], feed)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "stride"),
+    [((9, 16, 12, 2), 8, 4), ((1, 9, 11, 3), 4, 2), ((3, 5, 4, 1), 3, 1)],
+)
+def test_the_fast_products_have_tensorflows_own_values_and_gradients(shape, size, stride):
+    def slow_convolve(maps, kernel, stride):
+        return tf.nn.conv2d(maps, kernel, [1, stride, stride, 1], "VALID")
+
+    with th.GraphScope() as scope:
+        with scope.build():
+            maps = scope.placeholder("maps", [None, *shape[1:]])
+            kernel = scope.variable("kernel", 0.1 * RNG.randn(size, size, shape[-1], 5))
+            dense = scope.variable("dense", RNG.randn(5, 7))
+            results = []
+            for conv, block in (products.convolve, products.few_rows), (slow_convolve, nullcontext):
+                with block():
+                    outputs = tf.matmul(tf.reshape(conv(maps, kernel, stride), [-1, 5]), dense)
+                results.append([outputs, *tf.gradients(tf.sin(outputs), [maps, kernel, dense])])
+        scope.initialize()
+        for ours, theirs in zip(*scope.run(results, {maps: RNG.randn(*shape)})):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)

@@ -9,6 +9,7 @@ import numpy as np
 from tfharness.graph.compat import Tensor, tf
 from tfharness.graph.initializers import fan_in_uniform
 from tfharness.graph.layers import Dense, Module
+from tfharness.graph.products import convolve, few_rows
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.network import UserLayers
 from tfharness.policies.observations import ObservationLayout
@@ -57,9 +58,9 @@ class CNN(Module):
             images = tf.transpose(images, [0, 2, 3, 1])
         maps = tf.reshape(images, [-1, *self._shape])
         for kernel, bias, stride in self._layers:
-            maps = tf.nn.conv2d(maps, kernel, [1, stride, stride, 1], "VALID")
-            maps = tf.nn.relu(tf.nn.bias_add(maps, bias))
-        return self._dense(tf.reshape(maps, [-1, self._dense.input_size]))
+            maps = tf.nn.relu(tf.nn.bias_add(convolve(maps, kernel, stride), bias))
+        with few_rows():
+            return self._dense(tf.reshape(maps, [-1, self._dense.input_size]))
 
 
 def cnn_encoder(scope: GraphScope, name: str, space: Space) -> Callable[..., Tensor]:
