@@ -23,7 +23,8 @@ from tfharness.errors import ConfigError, warn
 from tfharness.system.files import PathLike
 
 FOLDER = Path(__file__).parent
-#: For each stock skill, the links that may touch the floor, and its floor if not the plane.
+#: For each stock skill, the links that may touch the floor, and its floor if not the plane. One
+#: that is steered names the clip that it borrows, and its `steer_chance` for training.
 CATALOGUE: dict[str, Any] = json.loads((FOLDER / "catalogue.json").read_text())
 #: A link that comes within this many metres of the floor in a user's clip may touch it.
 _NEAR_FLOOR = 0.025
@@ -79,7 +80,7 @@ def _motions_folder() -> Path:
 
 def clip_path(name: str) -> Path:
     """Where pybullet keeps a stock skill's clip."""
-    return _motions_folder() / f"humanoid3d_{name}.txt"
+    return _motions_folder() / f"humanoid3d_{CATALOGUE[name].get('clip', name)}.txt"
 
 
 def policy_path(name: str) -> Path:

@@ -8,7 +8,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 from deepmimic.character.model import Character
 from deepmimic.engine.floors import BOX
 from deepmimic.sim.rules import Rules
-from deepmimic.skills.catalogue import Skill
+from deepmimic.skills.catalogue import CATALOGUE, Skill
 from deepmimic.skills.record import SkillRecord
 from deepmimic.training.rehearsal import config as rehearsal
 from deepmimic.training.rehearsal.config import RehearsalConfig
@@ -108,6 +108,8 @@ def settings_for(
         **(FINE_TUNING if fine_tuning else {}),
     }
     settings["max_height_error"] *= character.size
+    if skill.stock:
+        settings["steer_chance"] = CATALOGUE[skill.name].get("steer_chance", 0.0)
     settings.update({name: changes[name] for name in changes if name not in rehearsal.NAMES})
     rules = {name: settings.pop(name) for name in RULE_NAMES}
     rules["floor"] = rules["floor"] or skill.floor
@@ -135,8 +137,8 @@ def _with_rehearsal(steps: int) -> dict[str, Any]:
         "rollout_steps": 25,
         "obs_clip": 10.0,
         "max_seconds": 4.0,
-        "min_reward": 0.3,
-        "max_root_angle": 1.2,
+        "min_reward": 0.5,
+        "max_root_angle": 0.8,
         "max_height_error": 0.4,
         "normalizer_steps": 4000,
         "std_factors": None,

@@ -19,7 +19,8 @@ class RehearsalConfig:
     Attributes:
         rehearsal_steps: PPO takes over the actor after this many steps. With 0 there is no
             rehearsal.
-        rehearsal_horizon: How many steps ahead the actor is played in the model.
+        rehearsal_horizon: How many steps ahead the actor is played in the model. A loss of balance
+            takes about a second to show, and an actor that sees less than that lets it happen.
         rehearsal_rate: The actor's learning rate at first. It falls as the run goes on.
         rehearsal_units: The width of the model's two layers.
         rehearsal_action_cost: The cost of the actions' squares. Without it the actor finds violent
@@ -30,7 +31,7 @@ class RehearsalConfig:
     """
 
     rehearsal_steps: int = 300_000
-    rehearsal_horizon: int = 16
+    rehearsal_horizon: int = 32
     rehearsal_rate: float = 2e-3
     rehearsal_units: int = 256
     rehearsal_action_cost: float = 0.01

@@ -10,17 +10,15 @@ import numpy as np
 from deepmimic.sim.clips import Moments
 from deepmimic.training.rehearsal.config import RehearsalConfig
 from deepmimic.training.rehearsal.memory import WINDOW, StepMemory
-from deepmimic.training.rehearsal.model import StateView, WorldModel, fitting
-from deepmimic.training.rehearsal.practice import practising
+from deepmimic.training.rehearsal.model import FIT_BATCH, StateView, WorldModel, fitting
+from deepmimic.training.rehearsal.practice import PRACTICE_BATCH, practising
 from deepmimic.training.rehearsal.table import ClipTable
 from tfharness import GraphScope
 from tfharness.toolkit import StochasticPolicy
 
-_FITS_PER_STEP = 0.07
-_FIT_BATCH = 128
+_FITS_PER_STEP = 0.08
 _FIT_RATE = 2e-3
 _PRACTICES_PER_STEP = 0.05
-_PRACTICE_BATCH = 48
 _PRACTICE_NOISE = 0.05
 #: Half of the fits, and all practice, draw on this many of the latest steps.
 _RECENT_STEPS = 5000
@@ -107,9 +105,9 @@ class Learner:
         windows = memory.windows()
         for _ in range(count):
             recent = windows[
-                -1 - rng.randint(min(len(windows), _RECENT_STEPS), size=_FIT_BATCH // 2)
+                -1 - rng.randint(min(len(windows), _RECENT_STEPS), size=FIT_BATCH // 2)
             ]
-            anywhere = windows[rng.randint(len(windows), size=_FIT_BATCH // 2)]
+            anywhere = windows[rng.randint(len(windows), size=FIT_BATCH // 2)]
             starts, envs = np.concatenate([recent, anywhere]).T
             times = starts + np.arange(WINDOW + 1)[:, None]
             obs = memory.obs[times, envs]
@@ -128,10 +126,10 @@ class Learner:
         table = self._table
         recent = np.argwhere(np.ones_like(memory.ended))[-_RECENT_STEPS:]
         openings = np.argwhere(np.insert(memory.ended[:-1], 0, True, axis=0))
-        opening_count = round(_OPENING_SHARE * _PRACTICE_BATCH)
+        opening_count = round(_OPENING_SHARE * PRACTICE_BATCH)
         for _ in range(count):
             picks = [
-                recent[rng.randint(len(recent), size=_PRACTICE_BATCH - opening_count)],
+                recent[rng.randint(len(recent), size=PRACTICE_BATCH - opening_count)],
                 openings[rng.randint(len(openings), size=opening_count)],
             ]
             starts, envs = np.concatenate(picks).T

@@ -8,8 +8,10 @@ from deepmimic.training.rehearsal.memory import WINDOW
 from deepmimic.training.rehearsal.optimizer import Soap
 from deepmimic.training.rehearsal.table import ClipTable
 from tfharness import Dense, GraphScope, Normalizer
-from tfharness.toolkit import StochasticPolicy, Tensor, tf
+from tfharness.toolkit import StochasticPolicy, Tensor, few_rows, tf
 
+#: The windows of one fit.
+FIT_BATCH = 96
 _ACTION_SCALE = 3.0
 #: The log odds that a step terminates its episode, before anything has been learned.
 _USUAL_HAZARD = -3.0
@@ -110,10 +112,11 @@ class WorldModel:
         (first, _), (linear, _) = self._kernels
         first_cued, linear_cued, kept = context
         played = tf.concat([state, _ACTION_SCALE * action], axis=1)
-        hidden = tf.matmul(played, first) + first_cued
-        hidden *= tf.sigmoid(hidden)
-        hidden += hidden * self._gate(hidden)  # physics is full of products
-        outputs = self._head(hidden) + tf.matmul(played, linear) + linear_cued
+        with few_rows():
+            hidden = tf.matmul(played, first) + first_cued
+            hidden *= tf.sigmoid(hidden)
+            hidden += hidden * self._gate(hidden)  # physics is full of products
+            outputs = self._head(hidden) + tf.matmul(played, linear) + linear_cued
         change, hazard = tf.split(outputs, [self._size, 1], axis=1)
         return state * kept + change * self.typical_change, hazard + _USUAL_HAZARD
 
@@ -122,11 +125,11 @@ def fitting(scope: GraphScope, model: WorldModel, view: StateView, table: ClipTa
     """The optimizer that fits the model to windows of real steps, and reports its error."""
     actions = table.interface.character.action_size
     shapes = {
-        "states": [WINDOW + 1, None, view.size],
-        "actions": [WINDOW, None, actions],
-        "cues": [WINDOW, None, table.cue_size],
-        "went_on": [WINDOW, None, 1],
-        "terminated": [None, 1],
+        "states": [WINDOW + 1, FIT_BATCH, view.size],
+        "actions": [WINDOW, FIT_BATCH, actions],
+        "cues": [WINDOW, FIT_BATCH, table.cue_size],
+        "went_on": [WINDOW, FIT_BATCH, 1],
+        "terminated": [FIT_BATCH, 1],
     }
     feeds = {name: scope.placeholder(f"fit/{name}", shape) for name, shape in shapes.items()}
     real = view.normalize(feeds["states"], view.columns)

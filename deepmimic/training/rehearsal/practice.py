@@ -9,8 +9,10 @@ from deepmimic.training.rehearsal.config import RehearsalConfig
 from deepmimic.training.rehearsal.model import StateView, WorldModel
 from deepmimic.training.rehearsal.optimizer import Soap
 from deepmimic.training.rehearsal.table import ClipTable, error_weights
-from tfharness.toolkit import StochasticPolicy, Tensor, tf
+from tfharness.toolkit import StochasticPolicy, Tensor, few_rows, tf
 
+#: The futures of one practice.
+PRACTICE_BATCH = 24
 _AVERAGING = 0.05
 #: A row's gradient is cut down to this many times the mean of all rows'.
 _GRADIENT_OUTLIER = 1.5
@@ -28,13 +30,13 @@ def practising(
     scope = policy.scope
     horizon = config.rehearsal_horizon
     shapes = {
-        "state": [None, view.size],
-        "memory": [None, policy.state_size],
-        "clip_side": [horizon, None, len(view.clip_columns)],
-        "cues": [horizon, None, table.cue_size],
-        "ideal": [horizon, None, view.size],  # after each step
-        "noise": [horizon, None, table.interface.character.action_size],
-        "playing": [horizon, None],
+        "state": [PRACTICE_BATCH, view.size],
+        "memory": [PRACTICE_BATCH, policy.state_size],
+        "clip_side": [horizon, PRACTICE_BATCH, len(view.clip_columns)],
+        "cues": [horizon, PRACTICE_BATCH, table.cue_size],
+        "ideal": [horizon, PRACTICE_BATCH, view.size],  # after each step
+        "noise": [horizon, PRACTICE_BATCH, table.interface.character.action_size],
+        "playing": [horizon, PRACTICE_BATCH],
     }
     feeds = {name: scope.placeholder(f"practice/{name}", shape) for name, shape in shapes.items()}
     ideal = view.normalize(feeds["ideal"], view.columns)
@@ -51,7 +53,8 @@ def practising(
         inputs = view.merge(state, clip_sides[step])
         if len(previous_columns):
             inputs.append(view.normalize(previous, previous_columns))
-        action, memory = policy.actor_network.step(tf.concat(inputs, axis=1), memory)
+        with few_rows():
+            action, memory = policy.actor_network.step(tf.concat(inputs, axis=1), memory)
         noisy = action + noises[step]
         state, hazard = model(state, noisy, context)
         state = _tamed(state, view.limit)
