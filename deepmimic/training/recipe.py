@@ -137,9 +137,13 @@ def _with_rehearsal(steps: int) -> dict[str, Any]:
         "rollout_steps": 25,
         "obs_clip": 10.0,
         "max_seconds": 4.0,
-        "min_reward": 0.5,
-        "max_root_angle": 0.8,
+        # A good backflip dips to a reward of 0.33, and lags its clip by 0.9 radians.
+        "min_reward": 0.25,
+        "max_root_angle": 1.2,
         "max_height_error": 0.4,
+        # On any floor, a trained skill's last falls all begin in a narrow band of hard starts.
+        "repeat_chance": 0.8,
+        "repeat_spread": 0.03,
         "normalizer_steps": 4000,
         "std_factors": None,
         "action_std": Schedule([(0.6 * steps, 0.1), (steps, 0.07), (steps + 500_000, 0.05)]),

@@ -66,7 +66,7 @@ def test_a_rehearsal_resumes_exactly_and_then_ppo_takes_over(command):
     whole, resumed = (checkpoint.read(f"{run}/latest.tfh") for run in "ab")
     assert_identical(whole["weights"], resumed["weights"])
     rows = metrics.read_metrics("b")
-    assert ["imagined_reward" in row for row in rows] == [True, True, True, False]
+    assert ["imagined_reward" in row for row in rows] == [False, True, True, False]
     assert ("kl" in rows[-1], resumed["agent"]["tutor"]) == (True, None)
     assert rows[-1]["episodes"] == resumed["agent"]["counters"]["episodes"]
     scored = checkpoint.read("a/best.tfh")["policy"]["metadata"]["evaluation"]

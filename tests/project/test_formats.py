@@ -32,9 +32,9 @@ def test_a_run_folder_resumes(folder, run, metric, tmp_path, monkeypatch):
         training, "evaluate", lambda skill, policy, workers: deepmimic.evaluate(skill, policy, 1)
     )
     resume = {"resume": True, "settings": {"repeat_chance": 0}}  # a rule that the run predates
-    assert deepmimic.train(None, tmp_path / "run", steps=24, workers=0, **resume)["steps"] == 24
+    assert deepmimic.train(None, tmp_path / "run", steps=32, workers=0, **resume)["steps"] == 32
     rows = metrics.read_metrics(tmp_path / "run")
-    assert ([row["steps"] for row in rows], metric in rows[-1]) == ([8, 16, 24], True)
+    assert ([row["steps"] for row in rows], metric in rows[-1]) == ([8, 16, 24, 32], True)
 
 
 @pytest.mark.parametrize("case", ["rllib/1.0.1-tf2_lstm_previous", "graph/lstm"])

@@ -157,6 +157,24 @@ def test_a_short_rehearsal_teaches_the_actor_to_follow_the_clip():
     assert after > before + 0.02
 
 
+def test_a_model_that_explodes_leaves_every_weight_finite():
+    skill = deepmimic.load_skill("run")
+    changes = {"rehearsal_steps": 100, "num_envs": 2, "rollout_steps": 15, "hidden_sizes": [4]}
+    config, rules = recipe.settings_for(skill, False, changes)
+    tutor = Rehearsal(table_for("run"), RehearsalConfig(100, 8, rehearsal_units=8), 0)
+    envs = th.Batched(lambda count: deepmimic.DeepMimicVectorEnv(skill, count, **rules))
+    with th.PPO(envs, config, tutor=tutor) as agent:
+        state = agent.learn(60).tutor.get_state()
+        wild = {
+            name: 300 * value if name.endswith("kernel") and "model/" in name else value
+            for name, value in state["weights"].items()
+        }
+        tutor.close()
+        tutor.set_state({**state, "weights": wild})
+        weights = agent.learn(30).tutor.get_state()["weights"]
+    assert all(np.isfinite(value).all() for value in weights.values())
+
+
 @pytest.mark.parametrize(
     ("scores", "stops"),
     [

@@ -138,6 +138,7 @@ def fitting(scope: GraphScope, model: WorldModel, view: StateView, table: ClipTa
     for action, context in zip(tf.unstack(feeds["actions"]), model.contexts(feeds["cues"])):
         state, hazard = model(state, action, context)
         predicted.append(state)
+        state = tf.clip_by_value(state, -view.limit, view.limit)  # or its products may overflow
     errors = (tf.stack(predicted) - real[1:]) / model.typical_change
     # Nearly the absolute error, since an impact is an outlier that no model foresees.
     error = tf.reduce_mean(tf.sqrt(tf.square(errors) + 0.01) * feeds["went_on"])

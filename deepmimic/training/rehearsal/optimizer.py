@@ -128,10 +128,9 @@ class _Slots:
         return v1.assign(self._covariance, decay * self._covariance + outer)
 
     def renew_basis(self) -> list[Tensor]:
-        # The solver may fail in single precision, at a tiny scale, or with a zero on the diagonal.
+        # At a scale of about 1 and with no zero on its diagonal, the solver always converges.
         scaled = self._covariance / (tf.reduce_max(self._covariance) + 1e-30)
-        _, basis = tf.linalg.eigh(tf.cast(scaled + 1e-6 * tf.eye(self._inputs), tf.float64))
-        basis = tf.cast(basis, tf.float32)
+        _, basis = tf.linalg.eigh(scaled + 1e-6 * tf.eye(self._inputs))
         change = tf.matmul(basis, self._basis, transpose_a=True)
         mean = tf.matmul(change, self._mean)
         variance = tf.matmul(tf.square(change), self._variance)

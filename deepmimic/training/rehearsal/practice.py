@@ -16,6 +16,8 @@ PRACTICE_BATCH = 24
 _AVERAGING = 0.05
 #: A row's gradient is cut down to this many times the mean of all rows'.
 _GRADIENT_OUTLIER = 1.5
+#: It is also cut to this size. A state that the model never saw may multiply it at every step.
+_MAX_ROW_GRADIENT = 0.01
 _TERM_WEIGHTS = np.array([weight for weight, _ in WEIGHT_AND_SCALE.values()], np.float32)
 
 
@@ -104,6 +106,7 @@ def _tamed(state: Tensor, limit: float) -> Tensor:
 
     def cut(gradient: Tensor) -> Tensor:
         sizes = tf.sqrt(tf.reduce_sum(tf.square(gradient), axis=1, keepdims=True)) + 1e-12
-        return gradient * tf.minimum(1.0, _GRADIENT_OUTLIER * tf.reduce_mean(sizes) / sizes)
+        most = tf.minimum(_GRADIENT_OUTLIER * tf.reduce_mean(sizes), _MAX_ROW_GRADIENT)
+        return gradient * tf.minimum(1.0, most / sizes)
 
     return tf.custom_gradient(lambda values: (tf.clip_by_value(values, -limit, limit), cut))(state)
