@@ -83,11 +83,6 @@ def _model(arg_file: ArgFile, skill: Skill) -> str | None:
     stock = skill_in_name(named)
     if stock is None or stock.name != skill.name:
         raise FileError(f"{arg_file.path}: --model_files names {named}, which doesn't exist.")
-    if not policy_path(skill.name).exists():
-        raise FileError(
-            f"{arg_file.path.name} names {named}, which pybullet doesn't ship. Train it with "
-            f"`deepmimic train {skill.name} --out DIR`, and then add --policy DIR."
-        )
     warn(f"pybullet doesn't ship {named}; using our {skill.name} policy instead.")
     return str(policy_path(skill.name))
 

@@ -15,7 +15,7 @@ def add_to(commands: Commands) -> None:
 
 
 def list_skills(args: argparse.Namespace) -> Result:
-    """Show the skills, which of them have policies, and their scores."""
+    """Show the skills, their policies and their scores."""
     from deepmimic.legacy.checkpoint import shipped_prefix
     from deepmimic.skills.catalogue import CATALOGUE, load_skill, policy_path
 
@@ -23,26 +23,20 @@ def list_skills(args: argparse.Namespace) -> Result:
     rows = []
     for name in CATALOGUE:
         clip = load_skill(name).clip
-        policies = []
-        result = {}
-        figures = []
-        if policy_path(name).exists():
-            policies.append("ours")
-            result = checkpoint.read(policy_path(name))["policy"]["metadata"]["evaluation"]
-            figures = [f"{result['score']:.2f}", f"{result['survived']}/{result['episodes']}"]
-        if shipped_prefix(name) is not None:
-            policies.append("pybullet")
+        policies = ["ours"] if shipped_prefix(name) is None else ["ours", "pybullet"]
+        result = checkpoint.read(policy_path(name))["policy"]["metadata"]["evaluation"]
+        figures = [f"{result['score']:.2f}", f"{result['survived']}/{result['episodes']}"]
         skills.append(
             {
                 "name": name,
                 "duration": clip.duration,
                 "loop": clip.loop,
                 "policies": policies,
-                "score": result.get("score"),
-                "survived": result.get("survived"),
+                "score": result["score"],
+                "survived": result["survived"],
             }
         )
         length = f"{clip.duration:.1f} s, loops" if clip.loop else f"{clip.duration:.1f} s"
-        rows.append([name, length, ", ".join(policies) or "needs training", *figures])
+        rows.append([name, length, ", ".join(policies), *figures])
     table = format_table(("skill", "clip", "policy", "our score", "survived"), rows)
     return Result({"skills": skills}, f"{table}\n\nTrain one with: deepmimic train SKILL --out DIR")

@@ -23,8 +23,8 @@ from tfharness.errors import ConfigError, warn
 from tfharness.system.files import PathLike
 
 FOLDER = Path(__file__).parent
-#: For each stock skill, the links that may touch the floor, and its floor if not the plane. One
-#: that is steered names the clip that it borrows, and its `steer_chance` for training.
+#: For each stock skill, the links that may touch the floor. One that is steered names the clip
+#: that it borrows, and its `steer_chance` for training.
 CATALOGUE: dict[str, Any] = json.loads((FOLDER / "catalogue.json").read_text())
 #: A link that comes within this many metres of the floor in a user's clip may touch it.
 _NEAR_FLOOR = 0.025
@@ -52,13 +52,11 @@ class Skill:
     def floor(self) -> str:
         """The floor of an environment that isn't told which to use.
 
-        For a stock skill it is the one that its shipped policy learned on. For other clips of the
-        humanoid it is the plane, which policies from the first release depend on. Other characters
-        stand on the box. Whatever plays a checkpoint uses the checkpoint's own floor.
+        It is the box, on which the shipped policies learned. But other clips of the humanoid get
+        the plane, which policies from the first release may depend on. Whatever plays a checkpoint
+        uses the checkpoint's own floor.
         """
-        if self.stock:
-            return CATALOGUE[self.name].get("floor", PLANE)
-        return PLANE if self.clip.character == humanoid() else BOX
+        return PLANE if not self.stock and self.clip.character == humanoid() else BOX
 
     def get_state(self) -> dict[str, Any]:
         """Values that a checkpoint can hold. The clip is left out if every install has it."""

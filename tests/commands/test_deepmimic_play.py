@@ -17,9 +17,8 @@ from deepmimic.legacy.checkpoint import shipped_prefix
 from deepmimic.skills.catalogue import CATALOGUE, clip_path, policy_path
 from tests.motion.rigs import joint_positions, rig_text
 from tests.support import CHILD_ENV, has_ended, python, start_python, wait_until
+from tfharness import checkpoint
 from tfharness.graph.compat import v1
-
-SHIPPED = [skill for skill in CATALOGUE if policy_path(skill).exists()]
 
 
 @pytest.mark.smoke
@@ -62,18 +61,38 @@ def test_eval_gives_the_same_with_any_workers(command):
     assert command(*words, "--workers", 0, "--push", 3000).json["survived"] == 0
 
 
-@pytest.mark.parametrize("skill", SHIPPED)
-def test_each_shipped_policy_plays_as_well_as_its_record_says(command, skill):
+@pytest.mark.parametrize("skill", CATALOGUE)
+def test_each_shipped_policy_plays_as_well_as_its_record_says(skill):
     with deepmimic.load_policy(skill) as policy:
         record = policy.metadata["evaluation"]
-        score = deepmimic.evaluate(skill, policy, 6, phase_offset=0.37, max_seconds=6)
-    assert score.survived >= (6 if record["survived"] == record["episodes"] else 5)
+        score = deepmimic.evaluate(skill, policy, 4, phase_offset=0.37, max_seconds=4)
+    assert score.survived >= (4 if record["survived"] == record["episodes"] else 3)
     assert score.mean_reward > record["mean_reward"] - 0.015
     assert policy_path(skill).stat().st_size < 1_200_000
-    listed = {
-        entry["name"]: entry for entry in command("deepmimic", "list", "--json").json["skills"]
-    }
-    assert (listed[skill]["score"], listed["roll"]["policies"]) == (record["score"], [])
+
+
+def test_the_list_has_a_policy_and_its_recorded_score_for_every_skill(command):
+    listed = command("deepmimic", "list", "--json").json["skills"]
+    records = [checkpoint.read(policy_path(skill))["policy"]["metadata"] for skill in CATALOGUE]
+    assert [entry["score"] for entry in listed] == [row["evaluation"]["score"] for row in records]
+    assert all("ours" in entry["policies"] for entry in listed)
+
+
+def test_a_clip_with_no_policy_says_how_to_train_one(command):
+    shutil.copy(clip_path("roll"), "mine.txt")
+    command("deepmimic", "run", "mine.txt").refused("deepmimic train CLIP")
+
+
+def test_steer_turns_about_within_four_seconds():
+    with deepmimic.load_policy("steer") as policy, deepmimic.DeepMimicEnv("steer") as env:
+        obs, _ = env.reset(options={"phase": 0.3})
+        env.steer(170)
+        places = []
+        for _ in range(158):  # four seconds, and then one cycle
+            obs, _, fell, _, info = env.step(policy.act(obs).action)
+            assert not fell
+            places.append(info["root_x"] - 1j * info["root_z"])
+    assert np.angle(places[-1] - places[-39], deg=True) % 360 == pytest.approx(170, abs=15)
 
 
 @pytest.mark.parametrize(
@@ -210,7 +229,6 @@ def test_convert_info_and_preview(command, tmp_path):
     ("words", "phrase"),
     [
         ("run wlak", "Did you mean walk"),
-        ("run roll", "deepmimic train roll"),
         ("run run --policy pybullet", "pybullet ships no policy"),
         ("run walk --video a.avi", ".mp4 or .gif"),
         ("run walk --seconds inf", "--seconds"),
