@@ -11,7 +11,7 @@ from deepmimic.geometry import quaternion as quat
 
 STARTS = 64
 #: A character stands if its root is upright and as high as the clip's, within these.
-STANDING_DEGREES, STANDING_METRES = 30, 0.1
+STANDING_DEGREES, STANDING_METRES = 10, 0.1
 TRIES, SECONDS_TO_TURN, ON_COURSE_DEGREES = 32, 4, 15
 
 

@@ -27,7 +27,7 @@ SHORTCUTS = {
     "tfharness train": TINY_RUN,
 }
 # These are slow, and have tests of their own.
-NOT_RUN = re.compile("--ray|tfharness doctor")
+NOT_RUN = re.compile("--ray|tfharness (doctor|record|diff)")
 
 
 def blocks(page):

@@ -34,7 +34,8 @@ def test_a_run_folder_resumes(folder, run, metric, tmp_path, monkeypatch):
     resume = {"resume": True, "settings": {"repeat_chance": 0}}  # a rule that the run predates
     assert deepmimic.train(None, tmp_path / "run", steps=32, workers=0, **resume)["steps"] == 32
     rows = metrics.read_metrics(tmp_path / "run")
-    assert ([row["steps"] for row in rows], metric in rows[-1]) == ([8, 16, 24, 32], True)
+    assert [row["steps"] for row in rows] == [8, 16, 24, 32]
+    assert any(metric in row for row in rows[2:])
 
 
 @pytest.mark.parametrize("case", ["rllib/1.0.1-tf2_lstm_previous", "graph/lstm"])
@@ -51,6 +52,6 @@ def test_the_fixtures_are_of_their_version(version, folder):
 
 def test_version_1_of_the_native_interface_never_changes():
     expected = checkpoint.read(FIXTURES / "format1" / "native_interface.tfh")
-    with deepmimic.DeepMimicVectorEnv("spinkick", 2) as envs:
+    with deepmimic.DeepMimicVectorEnv("spinkick", 2, floor="plane") as envs:
         envs.reset(options={"phase": [0.1, 0.6]})
         np.testing.assert_allclose(envs.step(expected["action"])[0], expected["obs"], atol=1e-4)

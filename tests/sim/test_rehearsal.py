@@ -81,8 +81,9 @@ def test_the_errors_read_from_an_observation_are_those_of_the_reward(term, part,
 
 def test_a_clip_that_does_not_loop_is_practised_only_to_its_end():
     at = Moments(np.zeros(3, int), np.array([0.0, 1.5, 1.6]))  # the kick lasts 1.53 s
-    assert table_for("kick").playing(at).tolist() == [True, True, False]
-    assert table_for("run").playing(at).all()
+    assert table_for("kick").importance(at, 1).tolist() == [1, 1, 0]
+    assert table_for("kick").importance(at.later(0.01), 30).tolist() == [1, 30, 0]
+    assert table_for("run").importance(at, 30).tolist() == [1, 1, 1]
 
 
 @given(

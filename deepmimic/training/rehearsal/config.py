@@ -28,6 +28,9 @@ class RehearsalConfig:
         rehearsal_jerk_cost: The cost of the squares of their changes from step to step.
         rehearsal_fall_cost: The cost of risking the episode: a knee may touch the floor with
             little error elsewhere.
+        rehearsal_end_weight: How many steps the last one of a clip that doesn't loop counts as.
+            Nothing follows it, so at 1 the character may end off balance. Try 30 for a clip that
+            must end at rest.
     """
 
     rehearsal_steps: int = 300_000
@@ -37,6 +40,7 @@ class RehearsalConfig:
     rehearsal_action_cost: float = 0.01
     rehearsal_jerk_cost: float = 0.04
     rehearsal_fall_cost: float = 0.5
+    rehearsal_end_weight: float = 1.0
 
     def __post_init__(self) -> None:
         check_integer("rehearsal_steps", self.rehearsal_steps)
@@ -46,6 +50,7 @@ class RehearsalConfig:
         check_number("rehearsal_action_cost", self.rehearsal_action_cost, 0)
         check_number("rehearsal_jerk_cost", self.rehearsal_jerk_cost, 0)
         check_number("rehearsal_fall_cost", self.rehearsal_fall_cost, 0)
+        check_positive("rehearsal_end_weight", self.rehearsal_end_weight)
 
 
 NAMES = tuple(field.name for field in dataclasses.fields(RehearsalConfig))

@@ -45,6 +45,7 @@ class Learner:
     ) -> None:
         self._table = table
         self._horizon = config.rehearsal_horizon
+        self._end_weight = config.rehearsal_end_weight
         self.scope = scope = GraphScope(seed)
         spaces = policy.observation_space, policy.action_space
         self.student = StochasticPolicy(scope, *spaces, policy.config)
@@ -145,5 +146,5 @@ class Learner:
                 "cues": table.cues(before),
                 "ideal": ideal[1:].take(self._view.columns, -1),
                 "noise": _PRACTICE_NOISE * noise,
-                "playing": table.playing(before),
+                "importance": table.importance(before, self._end_weight),
             }

@@ -38,7 +38,7 @@ def practising(
         "cues": [horizon, PRACTICE_BATCH, table.cue_size],
         "ideal": [horizon, PRACTICE_BATCH, view.size],  # after each step
         "noise": [horizon, PRACTICE_BATCH, table.interface.character.action_size],
-        "playing": [horizon, PRACTICE_BATCH],
+        "importance": [horizon, PRACTICE_BATCH],
     }
     feeds = {name: scope.placeholder(f"practice/{name}", shape) for name, shape in shapes.items()}
     ideal = view.normalize(feeds["ideal"], view.columns)
@@ -74,7 +74,7 @@ def practising(
     log_odds = tf.stack(hazards)[..., 0]
     # What follows a likely fall counts for little: the model has never seen it.
     alive = tf.math.cumprod(tf.sigmoid(-log_odds), axis=0, exclusive=True)
-    counted = tf.stop_gradient(alive) * feeds["playing"]
+    counted = tf.stop_gradient(alive) * feeds["importance"]
     loss = _cost(errors, log_odds, tf.stack(actions), counted, config)
     expected = tf.reduce_sum(_reward(errors) * counted) / tf.maximum(tf.reduce_sum(counted), 1.0)
     trained = {

@@ -66,6 +66,11 @@ class ClipTable:
         """False once a clip that doesn't loop is over."""
         return self._clips.loops[at.clips] | (at.times < self._clips.durations[at.clips])
 
+    def importance(self, at: Moments, end_weight: float) -> np.ndarray:
+        """What the step that starts then counts for: `end_weight` if it ends its clip, then 0."""
+        goes_on = self.playing(at.later(self.interface.step_seconds))
+        return self.playing(at) * np.where(goes_on, 1.0, end_weight)
+
     def _rows(self, at: Moments) -> np.ndarray:
         within = np.rint(self._clips.phase(at) * (self._counts[at.clips] - 1)).astype(int)
         return self._first_rows[at.clips] + within
