@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies
@@ -12,6 +14,7 @@ from deepmimic.sim.interfaces import LookaheadInterface, NativeInterface
 from deepmimic.training import base_model, recipe
 from deepmimic.training.rehearsal.config import RehearsalConfig
 from deepmimic.training.rehearsal.memory import StepMemory
+from deepmimic.training.rehearsal.model import WorldModel
 from deepmimic.training.rehearsal.optimizer import Soap
 from deepmimic.training.rehearsal.table import ClipTable, error_weights
 from deepmimic.training.rehearsal.tutor import Rehearsal
@@ -97,6 +100,39 @@ def test_only_the_last_step_of_a_window_may_end_an_episode(ended):
         if not any(row[env] for row in ended[t : t + 2])
     ]
     assert StepMemory(None, None, None, np.array(ended), None).windows().tolist() == expected
+
+
+@given(strategies.lists(strategies.booleans(), min_size=1), strategies.integers(1, 5))
+def test_the_steps_that_follow_a_start_are_known_until_its_episode_or_the_memory_ends(ended, steps):
+    starts = np.arange(len(ended))
+    memory = StepMemory(None, None, None, np.array(ended)[:, None], None)
+    times, known = memory.following(starts, 0 * starts, steps)
+    for start in starts:
+        count = min([*ended[start:-1], True].index(True), steps)
+        assert known[:, start].tolist() == [True] * count + [False] * (steps - count)
+        assert times[: count + 1, start].tolist() == list(range(start, start + count + 1))
+
+
+def test_the_real_actions_and_what_the_model_missed_give_the_real_steps():
+    table, rng = table_for("walk"), np.random.RandomState(0)
+    view = SimpleNamespace(
+        columns=np.flatnonzero(table.is_simulated), size=table.is_simulated.sum()
+    )
+    states, actions, cues = (
+        rng.standard_normal(shape).astype(np.float32)
+        for shape in [(4, 2, view.size), (3, 2, 28), (3, 2, table.cue_size)]
+    )
+    with th.GraphScope(0) as scope:
+        with scope.build():
+            model = WorldModel(scope, "model", table, view, 8)
+            contexts = model.contexts(tf.constant(cues))
+            missed = model.missed(tf.constant(states), tf.constant(actions), contexts)
+            state = tf.constant(states[0])
+            for step, context in enumerate(contexts):
+                state = model(state, actions[step], context)[0] + missed[step]
+        last = scope.function({}, state)
+        scope.initialize()
+        np.testing.assert_allclose(last(), states[-1], atol=1e-4)
 
 
 def test_a_lookahead_observation_says_which_clip_it_is_from_and_where():

@@ -31,6 +31,10 @@ class RehearsalConfig:
         rehearsal_end_weight: How many steps the last one of a clip that doesn't loop counts as.
             Nothing follows it, so at 1 the character may end off balance. Try 30 for a clip that
             must end at rest.
+        rehearsal_surprise: How much of what the model missed in the real steps is added to the
+            imagined ones. With 0 every imagined landing is a gentle one.
+        rehearsal_blur: The noise on the state that the actor sees in the model, in standard
+            deviations of each feature. It keeps the actor from relying on the model's fine detail.
     """
 
     rehearsal_steps: int = 300_000
@@ -41,6 +45,8 @@ class RehearsalConfig:
     rehearsal_jerk_cost: float = 0.04
     rehearsal_fall_cost: float = 0.5
     rehearsal_end_weight: float = 1.0
+    rehearsal_surprise: float = 1.0
+    rehearsal_blur: float = 0.1
 
     def __post_init__(self) -> None:
         check_integer("rehearsal_steps", self.rehearsal_steps)
@@ -51,6 +57,8 @@ class RehearsalConfig:
         check_number("rehearsal_jerk_cost", self.rehearsal_jerk_cost, 0)
         check_number("rehearsal_fall_cost", self.rehearsal_fall_cost, 0)
         check_positive("rehearsal_end_weight", self.rehearsal_end_weight)
+        check_number("rehearsal_surprise", self.rehearsal_surprise, 0, 1)
+        check_number("rehearsal_blur", self.rehearsal_blur, 0)
 
 
 NAMES = tuple(field.name for field in dataclasses.fields(RehearsalConfig))

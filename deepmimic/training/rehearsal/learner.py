@@ -44,8 +44,7 @@ class Learner:
         self, policy: StochasticPolicy, table: ClipTable, config: RehearsalConfig, seed: int
     ) -> None:
         self._table = table
-        self._horizon = config.rehearsal_horizon
-        self._end_weight = config.rehearsal_end_weight
+        self._config = config
         self.scope = scope = GraphScope(seed)
         spaces = policy.observation_space, policy.action_space
         self.student = StochasticPolicy(scope, *spaces, policy.config)
@@ -123,8 +122,9 @@ class Learner:
     def _futures(
         self, memory: StepMemory, count: int, rng: np.random.RandomState
     ) -> Iterator[Feeds]:
-        """Real states to start from, each with its clip's side of the steps that would follow."""
-        table = self._table
+        """Real states to start from, each with the steps that followed, and its clip's side."""
+        table, config = self._table, self._config
+        horizon = config.rehearsal_horizon
         recent = np.argwhere(np.ones_like(memory.ended))[-_RECENT_STEPS:]
         openings = np.argwhere(np.insert(memory.ended[:-1], 0, True, axis=0))
         opening_count = round(_OPENING_SHARE * PRACTICE_BATCH)
@@ -135,16 +135,22 @@ class Learner:
             ]
             starts, envs = np.concatenate(picks).T
             obs = memory.obs[starts, envs]
-            at = table.moments(obs, self._horizon + 1)
+            at = table.moments(obs, horizon + 1)
             before = Moments(at.clips, at.times[:-1])
             ideal = table.ideal(at)
-            noise = rng.standard_normal((self._horizon, len(obs), memory.action.shape[-1]))
+            noise = rng.standard_normal((horizon, len(obs), memory.action.shape[-1]))
+            # Uniform numbers are several times quicker to draw than normal ones.
+            blur = math.sqrt(3) * rng.uniform(-1, 1, (horizon, len(obs), self._view.size))
+            times, known = memory.following(starts, envs, horizon)
             yield {
-                "state": obs.take(self._view.columns, -1),
+                "real_states": memory.obs[times, envs].take(self._view.columns, -1),
+                "real_actions": memory.action[times[:-1], envs],
+                "surprise_share": config.rehearsal_surprise * known[..., None],
+                "blur": config.rehearsal_blur * blur,
                 "memory": memory.state[starts, envs],
                 "clip_side": ideal[:-1].take(self._view.clip_columns, -1),
                 "cues": table.cues(before),
                 "ideal": ideal[1:].take(self._view.columns, -1),
                 "noise": _PRACTICE_NOISE * noise,
-                "importance": table.importance(before, self._end_weight),
+                "importance": table.importance(before, config.rehearsal_end_weight),
             }

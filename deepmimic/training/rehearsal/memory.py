@@ -50,3 +50,15 @@ class StepMemory:
         """
         ends = np.cumsum(np.insert(self.ended[:-1], 0, False, axis=0), axis=0)
         return np.argwhere(ends[WINDOW - 1 : -1] == ends[:-WINDOW])
+
+    def following(
+        self, starts: np.ndarray, envs: np.ndarray, steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The `[steps + 1, starts]` times from each start on, and which of those steps are known.
+
+        A step is known if the observation after it is remembered, and is of the start's episode.
+        """
+        wanted = starts + np.arange(steps + 1)[:, None]
+        times = np.minimum(wanted, len(self.ended) - 1)
+        goes_on = np.cumsum(self.ended[times[:-1], envs], axis=0) == 0
+        return times, goes_on & (times == wanted)[1:]

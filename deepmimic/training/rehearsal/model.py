@@ -120,6 +120,13 @@ class WorldModel:
         change, hazard = tf.split(outputs, [self._size, 1], axis=1)
         return state * kept + change * self.typical_change, hazard + _USUAL_HAZARD
 
+    def missed(self, states: Tensor, actions: Tensor, contexts: list[tuple[Tensor, ...]]) -> Tensor:
+        """How far each of `[steps + 1, rows, size]` real states is from its one-step prediction."""
+        before, played = (tf.reshape(part, [-1, part.shape[-1]]) for part in (states[:-1], actions))
+        context = tuple(tf.concat(list(parts), axis=0) for parts in zip(*contexts))
+        predicted, _ = self(before, played, context)
+        return states[1:] - tf.reshape(predicted, states[1:].shape)
+
 
 def fitting(scope: GraphScope, model: WorldModel, view: StateView, table: ClipTable) -> Soap:
     """The optimizer that fits the model to windows of real steps, and reports its error."""

@@ -31,13 +31,17 @@ def practising(
     """The optimizer that trains the actor, and reports the reward that the model expects."""
     scope = policy.scope
     horizon = config.rehearsal_horizon
+    action_size = table.interface.character.action_size
     shapes = {
-        "state": [PRACTICE_BATCH, view.size],
+        "real_states": [horizon + 1, PRACTICE_BATCH, view.size],
+        "real_actions": [horizon, PRACTICE_BATCH, action_size],
+        "surprise_share": [horizon, PRACTICE_BATCH, 1],
+        "blur": [horizon, PRACTICE_BATCH, view.size],
         "memory": [PRACTICE_BATCH, policy.state_size],
         "clip_side": [horizon, PRACTICE_BATCH, len(view.clip_columns)],
         "cues": [horizon, PRACTICE_BATCH, table.cue_size],
         "ideal": [horizon, PRACTICE_BATCH, view.size],  # after each step
-        "noise": [horizon, PRACTICE_BATCH, table.interface.character.action_size],
+        "noise": [horizon, PRACTICE_BATCH, action_size],
         "importance": [horizon, PRACTICE_BATCH],
     }
     feeds = {name: scope.placeholder(f"practice/{name}", shape) for name, shape in shapes.items()}
@@ -45,21 +49,27 @@ def practising(
     spread = tf.gather(view.std, view.columns)[:, None]
     weights = error_weights(table.interface)[view.columns] * tf.square(spread)
 
-    state = view.normalize(feeds["state"], view.columns)
+    real = view.normalize(feeds["real_states"], view.columns)
+    contexts = model.contexts(feeds["cues"])
+    # With these added, the real actions would give just the real steps, stumbles and all.
+    missed = model.missed(real, feeds["real_actions"], contexts)
+    surprises = tf.unstack(missed * feeds["surprise_share"])
+
+    state = real[0]
     memory, previous = tf.split(feeds["memory"], [policy.lstm_width, -1], axis=1)
     previous_columns = np.arange(table.interface.observation_size, policy.input_size)
     clip_sides = tf.unstack(view.normalize(feeds["clip_side"], view.clip_columns))
-    noises = tf.unstack(feeds["noise"])
+    noises, blurs = tf.unstack(feeds["noise"]), tf.unstack(feeds["blur"])
     actions, states, hazards = [], [], []
-    for step, context in enumerate(model.contexts(feeds["cues"])):
-        inputs = view.merge(state, clip_sides[step])
+    for step, context in enumerate(contexts):
+        inputs = view.merge(state + blurs[step], clip_sides[step])
         if len(previous_columns):
             inputs.append(view.normalize(previous, previous_columns))
         with few_rows():
             action, memory = policy.actor_network.step(tf.concat(inputs, axis=1), memory)
         noisy = action + noises[step]
         state, hazard = model(state, noisy, context)
-        state = _tamed(state, view.limit)
+        state = _tamed(state + surprises[step], view.limit)
         actions.append(action)
         states.append(state)
         hazards.append(hazard)
