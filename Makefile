@@ -16,15 +16,19 @@ VENV = .venv-$(STACK)
 # The pins are for one Python each. Any other gets the newest versions that fit it.
 PINS = $$($(VENV)/bin/python -V | grep -qF ' $(PYTHON_$(STACK)).' && echo -c constraints/$(STACK).txt)
 INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(PINS)
+PYTEST = $(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 SOURCES = setup.py constraints/$(STACK).txt
 
-.PHONY: demo test lint reference images
+.PHONY: demo test long-test lint reference images
 
 demo: $(VENV)/.installed
 	$(VENV)/bin/deepmimic run backflip --video backflip.mp4
 
 test: $(VENV)/.installed-test
-	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
+
+long-test: $(VENV)/.installed-test
+	$(PYTEST) -m long $(ARGS)
 
 lint: $(VENV)/.installed-test
 	$(VENV)/bin/ruff check .

@@ -162,6 +162,7 @@ def vector_of(make, mode, num_envs=3):
 
 
 @needs_gymnasium
+@pytest.mark.long
 def test_every_autoreset_mode_of_gymnasium_trains_alike(tmp_path):
     class Doors(toys.Doors, gym.Env):
         def reset(self, seed=None, options=None):

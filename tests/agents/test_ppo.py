@@ -18,6 +18,7 @@ def test_solves_cartpole_on_its_defaults():
         assert agent.learn(40_000).evaluate(10).mean_return >= 475
 
 
+@pytest.mark.long
 def test_solves_pendulum_on_its_defaults():
     with th.PPO(toys.PENDULUM) as agent:
         assert agent.learn(100_000).evaluate(50).mean_return >= -200

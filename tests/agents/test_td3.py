@@ -8,6 +8,7 @@ SMALL = {"hidden_sizes": [16], "warmup_steps": 20, "batch_size": 8, "replay_capa
 
 
 @pytest.mark.parametrize("algorithm", [th.TD3, th.DDPG])
+@pytest.mark.long
 def test_learns_to_swing_the_pendulum_up(algorithm):
     with algorithm(toys.PENDULUM, algorithm.config_type(hidden_sizes=[64, 64])) as agent:
         agent.learn(3000)

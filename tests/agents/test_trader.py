@@ -5,6 +5,7 @@ import pytest
 from tests.support import ROOT, python
 
 
+@pytest.mark.long
 def test_the_lstm_trader_profits_on_unseen_prices_without_tensorflow(tmp_path):
     pytest.importorskip("onnxruntime")
     result = python(ROOT / "examples" / "lstm_trader.py", cwd=tmp_path)

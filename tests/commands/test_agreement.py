@@ -20,6 +20,7 @@ def test_this_stack_agrees_with_a_recording_from_tf_1_15(command):
     assert len(report["differences"]) > 80
 
 
+@pytest.mark.long
 def test_diff_finds_a_planted_difference_of_one_op(command, monkeypatch):
     command("tfharness", "record", "good")
     monkeypatch.setattr(tf, "sigmoid", lambda x: tf.nn.sigmoid(1.001 * x))

@@ -53,6 +53,7 @@ def test_pybullets_checkpoints_compute_what_their_weights_say(name, tmp_path):
         np.testing.assert_allclose(policy.act(obs).action, expected, atol=2e-3)
 
 
+@pytest.mark.long
 def test_eval_gives_the_same_with_any_workers(command):
     words = "deepmimic", "eval", "walk", "--policy", "pybullet", "--episodes", 2, "--json"
     result = command(*words, "--workers", 0).json

@@ -39,6 +39,7 @@ def train(command, *words, workers=0):
     return command("deepmimic", "train", *words, *TINY, "--workers", workers)
 
 
+@pytest.mark.long
 def test_resuming_with_other_workers_changes_no_bit(command):
     ppo = "--lstm", 4, "--set", "rehearsal_steps=0"
     whole = train(command, "walk", "--out", "a", "--steps", 240, *ppo).json
@@ -73,6 +74,7 @@ def test_a_rehearsal_resumes_exactly_and_then_ppo_takes_over(command):
     assert rows[-1]["eval_mean_reward"] == scored["mean_reward"] != rows[-1]["mean_reward"]
 
 
+@pytest.mark.long
 def test_a_shipped_policys_command_makes_it_again(command, tmp_path):
     train(command, "kick", "--out", "a", "--steps", 80, "--seed", 3, *REHEARSAL)
     changes = "rehearsal_steps=0", "warmup_steps=0", "action_std=[[0,0.1],[80,0.2]]"
@@ -110,6 +112,7 @@ def test_a_policy_of_ours_passes_on_its_weights(command, extra):
         assert student.metadata["deepmimic"]["init_from"]["by"] == "weights"
 
 
+@pytest.mark.long
 def test_pybullets_policy_is_imitated(command, monkeypatch):
     monkeypatch.setattr(warm_start, "IMITATION_ROUNDS", 8)
     lives = []
@@ -150,6 +153,7 @@ def test_the_humanoid_starts_from_the_base_model_unless_told_not_to(command):
         train(command, "--out", "a", "--resume", *words).refused(message)
 
 
+@pytest.mark.long
 def test_one_policy_learns_a_folder_of_clips_and_starts_a_policy_for_one(command, tmp_path):
     (tmp_path / "clips").mkdir()
     for name in ("run", "kick"):

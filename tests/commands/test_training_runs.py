@@ -91,6 +91,7 @@ def test_a_nan_stops_the_run_and_keeps_the_checkpoint(command):
     assert checkpoint.read("a/latest.tfh")["agent"]["counters"]["steps"] == 0
 
 
+@pytest.mark.long
 def test_a_run_that_is_stopped_in_every_way_ends_as_an_unbroken_one(command, tmp_path):
     """The short form of scripts/prove-run-folder."""
     words = [*TRAIN, "--steps", 800, "--eval-every", 40, "--set", "epochs=1"]

@@ -73,6 +73,7 @@ def test_many_scopes_are_built_and_run_from_threads():
         scope.close()
 
 
+@pytest.mark.long
 def test_200_cycles_leak_nothing():
     def cycle(index):
         with th.GraphScope() as scope:
@@ -118,6 +119,7 @@ for closes in (True, False):
 """
 
 
+@pytest.mark.long
 def test_a_forked_child_is_refused_and_exits():
     result = python("-c", FORKS)
     assert result.out == "True\n0 2.0\n" * 2, result.err

@@ -10,6 +10,7 @@ from tests.support import CHILD_ENV, ROOT, python
 EXAMPLES = ROOT / "examples"
 
 
+@pytest.mark.long
 def test_ddpg_is_restored_again_and_again_in_a_jupyter_kernel(tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_RUNTIME_DIR", str(tmp_path))
     setup, eager, train, restore = (EXAMPLES / "restore_ddpg.py").read_text().split("\n# %%")
@@ -44,6 +45,7 @@ with th.PPO(lambda: InNotebook(), th.PPOConfig(rollout_steps=4), workers=2) as p
     assert "steps: 32" in "".join(printed)
 
 
+@pytest.mark.long
 def test_the_hybrid_agent_learns_to_change_lanes():
     result = python(EXAMPLES / "lane_change.py")
     assert float(re.search(r"mean return: (\S+)", result.out).group(1)) > 17, result

@@ -92,6 +92,7 @@ def test_doctor_passes_here(command):
     assert report["smoke_tests"] == {"tensorflow": "ok", "pybullet": "ok"}
 
 
+@pytest.mark.long
 def test_doctor_catches_a_tensorflow_that_runs_graphs_but_cannot_train():
     fault = "import tensorflow as tf\ntf.gradients = None\n"
     assert "TypeError" in doctor._probe(fault + doctor._PROBES["tensorflow"])

@@ -31,6 +31,7 @@ def can_isolate():
     )
 
 
+@pytest.mark.long
 def test_a_lost_node_changes_no_bit_and_shutdown_is_silent():
     if not (importlib.util.find_spec("ray") and can_isolate()):
         pytest.skip("needs Ray, and the right to make a network namespace")
