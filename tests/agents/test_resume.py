@@ -72,6 +72,7 @@ def test_a_tutor_alone_trains_the_actor_at_first_and_resumes(tmp_path):
         th.PPO(toys.PENDULUM, tutor=Nudging)
 
 
+@pytest.mark.long
 def test_ppo_resumes_exactly_in_a_new_process_with_other_workers(tmp_path):
     with th.PPO(toys.Nested, STEERED, workers=3) as agent:
         agent.learn(96).save(tmp_path / "run[1] é" / "a")

@@ -64,9 +64,11 @@ def test_eval_gives_the_same_with_any_workers(command):
 
 @pytest.mark.parametrize("skill", CATALOGUE)
 def test_each_shipped_policy_plays_as_well_as_its_record_says(skill):
+    # A record is of 20 s, and the backflip earns less until it has settled from its start.
+    seconds = 12 if skill == "backflip" else 4
     with deepmimic.load_policy(skill) as policy:
         record = policy.metadata["evaluation"]
-        score = deepmimic.evaluate(skill, policy, 4, phase_offset=0.37, max_seconds=4)
+        score = deepmimic.evaluate(skill, policy, 4, phase_offset=0.37, max_seconds=seconds)
     assert score.survived >= (4 if record["survived"] == record["episodes"] else 3)
     margin = 0.015 if score.survived == 4 else 0.07  # the steps before a fall earn little
     assert score.mean_reward > record["mean_reward"] - margin

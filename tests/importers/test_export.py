@@ -54,7 +54,10 @@ def flat(value, prefix):
     "make",
     [
         lambda: th.PPO(toys.Nested, MEMORY),
-        lambda: th.TD3(toys.Nested, th.TD3Config(hidden_sizes=[8], warmup_steps=20)),
+        pytest.param(
+            lambda: th.TD3(toys.Nested, th.TD3Config(hidden_sizes=[8], warmup_steps=20)),
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_exports_give_the_policys_own_actions_without_this_package(command, tmp_path, make):

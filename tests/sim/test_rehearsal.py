@@ -183,6 +183,7 @@ def test_the_base_model_acts_alike_once_it_is_fitted_to_one_clip():
     assert np.std(found - expected) < 0.1 * np.std(expected)
 
 
+@pytest.mark.long
 def test_a_short_rehearsal_teaches_the_actor_to_follow_the_clip():
     skill, changes = deepmimic.load_skill("crawl"), {"rehearsal_steps": 2000, "num_envs": 10}
     config, rules = recipe.settings_for(skill, False, {**changes, "hidden_sizes": [64]})
