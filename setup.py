@@ -32,7 +32,7 @@ setup(
         f"importlib-metadata >=4; {TF1}",
         f"tensorflow >=2.3.1,<3; {TF2}",
         f"tf-slim >=1.1; {TF2}",
-        f"numpy >=1.18.5; {TF2}",
+        f"numpy >=1.18.5,<2.6; {TF2}",  # TensorFlow 2.22 doesn't import under 2.6
         f"pybullet >=3.2.5,<4; {TF2} and {LINUX}",
         # TensorFlow 2.11 and others of its age break under NumPy 2, and don't say so.
         # TensorFlow 2.22 breaks under NumPy 1, and doesn't say so either.
@@ -46,6 +46,7 @@ setup(
         "cloudpickle >=2",
         "filelock >=3.8",
         "imageio-ffmpeg >=0.4.9",
+        "joblib >=1.3",
         "lazy-loader >=0.4",
         "matplotlib >=3.5",
         "packaging >=21",

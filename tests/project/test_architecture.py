@@ -9,8 +9,8 @@ from tests.support import ROOT, python
 
 #: From the bottom up. A part may import itself and those before it.
 LAYERS = {
-    "tfharness": "__init__ errors system checkpoint schedules spaces config rollout testing graph "
-    "recording tf1 policies agents importers runs diagnostics cli toolkit __main__",
+    "tfharness": "__init__ errors system migrations checkpoint schedules spaces config rollout testing graph "
+    "recording tf1 reference policies agents importers runs diagnostics cli toolkit __main__",
     "deepmimic": "assets geometry character motion engine viewing skills sim legacy policies "
     "evaluation playback training cli __init__ __main__",
 }

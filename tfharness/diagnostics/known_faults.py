@@ -74,7 +74,11 @@ def _tensorflow_faults(versions: Mapping[str, str]) -> Iterator[Finding]:
     elif tensorflow < (2, 18) and numpy >= (2,):
         yield Finding("This TensorFlow doesn't import with NumPy 2.", 'pip install "numpy<2"')
     elif tensorflow >= (2, 22) and _MISSING < numpy < (2,):
-        yield Finding("This TensorFlow can't run a graph with NumPy 1.", 'pip install "numpy>=2"')
+        yield Finding(
+            "This TensorFlow can't run a graph with NumPy 1.", 'pip install "numpy==2.*,<2.6"'
+        )
+    elif tensorflow < (2, 23) and numpy >= (2, 6):
+        yield Finding("This TensorFlow doesn't import with NumPy 2.6.", 'pip install "numpy<2.6"')
     if tensorflow >= (2, 16):
         series = f"{tensorflow[0]}.{tensorflow[1]}.*"
         if _release(versions, "tf-keras")[:2] != tensorflow[:2]:
