@@ -1,76 +1,111 @@
-"""Returns against Stable-Baselines3's after equal steps, one JSON line for each run.
+"""Returns after equal steps, with each library on its own defaults.
 
-Run it once with our Python, and once with `--library sb3` and a Python that has
-stable-baselines3. The `hopper` case needs pybullet-envs-gymnasium in both.
+    python -m benchmarks.learning run CASE... > ours.jsonl
+    SB3_PYTHON -m benchmarks.learning run CASE... --library sb3 > sb3.jsonl
+    python -m benchmarks.learning table ours.jsonl sb3.jsonl
+
+The Hopper cases need pybullet-envs-gymnasium in both Pythons.
 """
 
 import argparse
+import collections
 import json
-from typing import Any, Callable, Dict, NamedTuple
+from pathlib import Path
+from typing import Any, Callable, NamedTuple
 
+import gymnasium
 import numpy as np
+
+HOPPER = "pybullet_envs_gymnasium:HopperBulletEnv-v0"
+
+
+class Quadrants(gymnasium.Env):
+    """Naming the quarter of a noisy picture that holds a bright square earns 1, ten times over."""
+
+    observation_space = gymnasium.spaces.Box(0, 255, (40, 40, 1), np.uint8)
+    action_space = gymnasium.spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.draw(), {}
+
+    def step(self, action):
+        reward = float(action == self.quarter)
+        self.steps += 1
+        return self.draw(), reward, self.steps == 10, False, {}
+
+    def draw(self):
+        picture = self.np_random.integers(40, size=(40, 40, 1), dtype=np.uint8)
+        self.quarter = self.np_random.integers(4)
+        top, left = 20 * np.array(divmod(self.quarter, 2)) + self.np_random.integers(16, size=2)
+        picture[top : top + 5, left : left + 5] = 255
+        return picture
 
 
 class Case(NamedTuple):
-    env: str
+    algorithm: str
+    env: Any
     steps: int
-    evaluations: int
-    episodes: int
+    episodes: int = 10
 
 
+#: Each is scored four times, at equal intervals.
 CASES = {
-    # PPO, with each library's own defaults.
-    "hopper": Case("pybullet_envs_gymnasium:HopperBulletEnv-v0", 200_000, 4, 5),
-    # TD3 at 64-64 and otherwise our defaults, in both libraries.
-    "pendulum": Case("Pendulum-v1", 10_000, 10, 10),
-    # The same, with Ornstein-Uhlenbeck noise.
-    "mountain-car": Case("MountainCarContinuous-v0", 15_000, 3, 3),
+    "ppo-hopper": Case("PPO", HOPPER, 98_304, 3),
+    "ppo-mountain-car": Case("PPO", "MountainCarContinuous-v0", 32_768, 3),
+    "ppo-pendulum": Case("PPO", "Pendulum-v1", 49_152),
+    "ppo-images": Case("PPO", Quadrants, 8192, 30),
+    "dqn-cartpole": Case("DQN", "CartPole-v1", 20_000),
+    "dqn-acrobot": Case("DQN", "Acrobot-v1", 20_000, 5),
+    "sac-pendulum": Case("SAC", "Pendulum-v1", 4000),
+    "sac-hopper": Case("SAC", HOPPER, 8000, 5),
 }
 
 
 class Learner(NamedTuple):
-    learn_until: Callable[[int], Any]
+    learn: Callable[[int], Any]
     act: Callable[[np.ndarray], np.ndarray]
 
 
-def ours(name: str, seed: int, sigma: float, settings: Dict[str, Any]) -> Learner:
+def make_env(case):
+    return gymnasium.make(case.env) if isinstance(case.env, str) else case.env()
+
+
+def ours(case, seed, settings):
     import tfharness as th
 
-    env = CASES[name].env
-    if name == "hopper":
-        agent = th.PPO(env, th.PPOConfig(**settings), seed=seed)
-    else:
-        noise = th.OrnsteinUhlenbeckNoise(sigma) if name == "mountain-car" else None
-        agent = th.TD3(env, th.TD3Config([64, 64], **settings), exploration=noise, seed=seed)
-    return Learner(lambda steps: agent.learn(steps - agent.steps), agent.compute_single_action)
+    algorithm = getattr(th, case.algorithm)
+    agent = algorithm(case.env, algorithm.config_type(**settings), seed=seed)
+    return Learner(agent.learn, agent.compute_single_action)
 
 
-def sb3(name: str, seed: int, sigma: float, settings: Dict[str, Any]) -> Learner:
-    import gymnasium
+def sb3(case, seed, settings):
+    import stable_baselines3
     import torch
-    from stable_baselines3 import PPO, TD3
-    from stable_baselines3.common import noise, vec_env
+    from stable_baselines3.common import vec_env
 
     torch.set_num_threads(1)
-    env = vec_env.DummyVecEnv([lambda: gymnasium.make(CASES[name].env)])
-    if name == "hopper":
+    env = vec_env.DummyVecEnv([lambda: make_env(case)])
+    if (case.algorithm, case.env) == ("PPO", HOPPER):
         env = vec_env.VecNormalize(env)  # as its documentation advises for pybullet
-        model = PPO("MlpPolicy", env, seed=seed, **settings)
-    else:
-        action_noise = noise.NormalActionNoise(np.zeros(1), np.full(1, 0.1))
-        if name == "mountain-car":
-            action_noise = noise.OrnsteinUhlenbeckActionNoise(np.zeros(1), np.full(1, sigma), dt=1)
-        equal = {"learning_starts": 1000, "batch_size": 128, "gamma": 0.98, "tau": 0.01}
-        equal.update(policy_kwargs={"net_arch": [64, 64]}, action_noise=action_noise, **settings)
-        model = TD3("MlpPolicy", env, seed=seed, **equal)
+    policy = "CnnPolicy" if case.env is Quadrants else "MlpPolicy"
+    model = getattr(stable_baselines3, case.algorithm)(policy, env, seed=seed, **settings)
     normalize = getattr(env, "normalize_obs", np.asarray)
-    return Learner(
-        lambda steps: model.learn(steps - model.num_timesteps, reset_num_timesteps=False),
-        lambda obs: model.predict(normalize(obs), deterministic=True)[0],
-    )
+
+    def learn(steps):
+        # Its schedules run over one call of `learn`, so that call is given the whole run's steps.
+        stop = model.num_timesteps + steps
+        if case.algorithm == "PPO":
+            model.learn(steps, reset_num_timesteps=False)
+        else:
+            left = case.steps - model.num_timesteps
+            model.learn(left, lambda *_: model.num_timesteps < stop, reset_num_timesteps=False)
+
+    return Learner(learn, lambda obs: model.predict(normalize(obs), deterministic=True)[0])
 
 
-def mean_return(env: Any, learner: Learner, episodes: int) -> float:
+def mean_return(env, learner, episodes):
     """Both libraries play the same starts, with no noise."""
     total = 0.0
     for episode in range(episodes):
@@ -83,28 +118,45 @@ def mean_return(env: Any, learner: Learner, episodes: int) -> float:
     return total / episodes
 
 
-def main() -> None:
-    import gymnasium
+def run(args):
+    for name in args.cases:
+        case = CASES[name]
+        env = make_env(case)
+        for seed in args.seeds:
+            learner = {"ours": ours, "sb3": sb3}[args.library](case, seed, args.settings)
+            returns = {}
+            for part in range(1, 5):
+                learner.learn(case.steps // 4)
+                returns[part * case.steps // 4] = round(mean_return(env, learner, case.episodes), 1)
+            row = {"case": name, "library": args.library, "seed": seed, "returns": returns}
+            print(json.dumps(row), flush=True)
 
+
+def table(args):
+    curves = collections.defaultdict(list)
+    for path in args.files:
+        lines = Path(path).read_text().splitlines()
+        for row in (json.loads(line) for line in lines if line.startswith("{")):
+            curves[row["case"], row["library"]].append(list(row["returns"].values()))
+    for (name, library), returns in sorted(curves.items()):
+        medians = " | ".join(f"{median:,.1f}" for median in np.median(returns, axis=0))
+        print(f"| {name} | {CASES[name].steps:,} | {library} | {len(returns)} | {medians} |")
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=list(CASES))
-    parser.add_argument("--library", choices=["ours", "sb3"], default="ours")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--sigma", type=float, default=0.2, help="of the mountain car's noise")
-    parser.add_argument("--settings", type=json.loads, default={}, help="changes, as JSON")
+    commands = parser.add_subparsers(required=True)
+    command = commands.add_parser("run")
+    command.add_argument("cases", nargs="+", choices=list(CASES))
+    command.add_argument("--library", choices=["ours", "sb3"], default="ours")
+    command.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    command.add_argument("--settings", type=json.loads, default={}, help="changes, as JSON")
+    command.set_defaults(handler=run)
+    command = commands.add_parser("table")
+    command.add_argument("files", nargs="+")
+    command.set_defaults(handler=table)
     args = parser.parse_args()
-    case = CASES[args.case]
-    env = gymnasium.make(case.env)
-    for seed in args.seeds:
-        make = ours if args.library == "ours" else sb3
-        learner = make(args.case, seed, args.sigma, args.settings)
-        returns = {}
-        for part in range(1, case.evaluations + 1):
-            steps = case.steps * part // case.evaluations
-            learner.learn_until(steps)
-            returns[steps] = round(mean_return(env, learner, case.episodes), 1)
-        row = {"case": args.case, "library": args.library, "seed": seed, "returns": returns}
-        print(json.dumps(row), flush=True)
+    args.handler(args)
 
 
 if __name__ == "__main__":

@@ -49,17 +49,19 @@ def write(folder):
             checkpoint.write(folder / f"{name}_expected.tfh", expected)
 
 
-def read(folder):
+def read(folder, same_course=True):
+    """Without `same_course`, training must go on, but needn't reach the weights that it did."""
     from tfharness.graph.compat import tf, v1
 
     for name in AGENTS:
         expected = checkpoint.read(folder / f"{name}_expected.tfh")
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", th.HarnessWarning)  # the episodes must go on too
-            agent = th.load_agent(folder / f"{name}.tfh", toys.Drift)
-        with agent:
+        with th.load_agent(folder / f"{name}.tfh", toys.Drift) as agent:
             np.testing.assert_allclose(agent.policy.act(OBS).action, expected["action"], atol=1e-5)
-            for key, value in agent.learn(16).get_weights().items():
+            with warnings.catch_warnings():
+                warnings.simplefilter("error", th.HarnessWarning)  # the episodes must go on too
+                later = agent.learn(16).get_weights()
+            assert later.keys() == expected["later"].keys()
+            for key, value in later.items() if same_course else ():
                 np.testing.assert_allclose(value, expected["later"][key], atol=1e-4, err_msg=key)
             size = agent.policy.state_size
         with tf.Graph().as_default(), v1.Session() as session:

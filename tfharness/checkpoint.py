@@ -21,11 +21,13 @@ from typing import Any, Dict, Iterator, Mapping
 import numpy as np
 
 from tfharness.errors import CheckpointError
+from tfharness.migrations import migrate
 from tfharness.system.files import CHECKPOINT_MAGIC, PathLike, atomic_path
 from tfharness.system.machine import available_bytes
+from tfharness.system.text import check_not_pointer
 
 MAGIC = CHECKPOINT_MAGIC
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_HEADER_BYTES = 64 * 2**20
 LATEST = "latest.tfh"
 BEST = "best.tfh"
@@ -39,12 +41,13 @@ _CHUNK_BYTES = 2**20
 _KINDS = "biufU"  # NumPy's codes for booleans, integers, floats and text
 
 
-def write(path: PathLike, content: Mapping[str, object]) -> None:
+def write(path: PathLike, content: Mapping[str, object], *, private: bool = False) -> None:
     """Save `content`, whole or not at all.
 
     Args:
         path: The file to write. Missing folders are made.
         content: Nested dicts, lists and tuples of arrays, numbers, strings and None.
+        private: Whether only its owner may read it.
 
     Raises:
         CheckpointError: `content` holds anything else.
@@ -57,7 +60,7 @@ def write(path: PathLike, content: Mapping[str, object]) -> None:
     if len(header) > MAX_HEADER_BYTES:
         raise CheckpointError(f"Can't save {path}: over 64 MB of it is plain values. Use arrays.")
     digest = hashlib.sha256()
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
+    with atomic_path(path, private=private) as temporary, temporary.open("wb") as file:
         prefix = _PREFIX.pack(MAGIC, FORMAT_VERSION, len(header))
         for chunk in (memoryview(prefix + header), *(_bytes_of(array) for _, array in arrays)):
             digest.update(chunk)
@@ -66,7 +69,7 @@ def write(path: PathLike, content: Mapping[str, object]) -> None:
 
 
 def read(path: PathLike, *, replay: bool = True) -> Content:
-    """Return what `write` saved, once the whole file is verified.
+    """Return what `write` saved, once the whole file is verified, in today's form.
 
     Args:
         path: The file.
@@ -77,7 +80,7 @@ def read(path: PathLike, *, replay: bool = True) -> Content:
     """
     try:
         with open(path, "rb") as file, parsing(path):
-            return _read(file, path, replay)
+            return migrate(_read(file, path, replay))
     except OSError as error:
         raise CheckpointError(f"Can't read {path}: {error.strerror}.") from None
 
@@ -86,6 +89,16 @@ def holds_only_policy(path: PathLike) -> bool:
     """Tell a saved policy from an agent's checkpoint or a recording."""
     content = read(path, replay=False)
     return "policy" in content and "agent" not in content
+
+
+def is_damaged(path: PathLike) -> bool:
+    """Tell whether a file that `read` refuses is of no use to a newer tfharness or another user."""
+    try:
+        with open(path, "rb") as file:
+            magic, version, _ = _PREFIX.unpack(file.read(_PREFIX.size).ljust(_PREFIX.size, b"\0"))
+    except OSError:
+        return False
+    return magic != MAGIC or version <= FORMAT_VERSION
 
 
 def can_hold(value: object) -> bool:
@@ -101,9 +114,12 @@ def locate(path: PathLike, prefer: str = LATEST) -> Path:
     """Return `path` itself or, if it is a run folder, its checkpoint called `prefer`."""
     if not os.path.isdir(path):
         return Path(path)
-    for name in (prefer, LATEST, BEST):
-        if (Path(path) / name).is_file():
-            return Path(path) / name
+    try:
+        for name in (prefer, LATEST, BEST):
+            if (Path(path) / name).is_file():
+                return Path(path) / name
+    except OSError as error:
+        raise CheckpointError(f"Can't read {path}: {error.strerror}.") from None
     raise CheckpointError(f"{path} is a folder with no {LATEST} or {BEST}. Give a run's folder.")
 
 
@@ -128,6 +144,7 @@ def parsing(path: PathLike) -> Iterator[None]:
 
 def _read(file: io.BufferedReader, path: PathLike, replay: bool) -> Content:
     size = os.fstat(file.fileno()).st_size
+    check_not_pointer(file.peek(64), path)
     prefix = file.read(_PREFIX.size)
     header_bytes = file.read(_header_size(prefix, size, path))
     header = json.loads(header_bytes)

@@ -249,7 +249,7 @@ class TD3Config(DeterministicPolicyConfig):
             where 1 is half a Box's width.
         target_noise_clip: The largest size of that noise, in the same unit.
         normalize_obs: Whether the observation normalizer learns. It is fitted to the first
-            steps, and then stays as it is for the features that varied in them.
+            steps, and then changes only for a feature that outgrows its scale.
         use_action_mask: Whether to keep to the legal choices, if the environment names them.
         use_cnn: Whether a uint8 image goes through a CNN. If not, or if `network` is given,
             its pixels are features like any other.
@@ -306,7 +306,7 @@ class DDPGConfig(TD3Config):
             where 1 is half a Box's width.
         target_noise_clip: The largest size of that noise, in the same unit.
         normalize_obs: Whether the observation normalizer learns. It is fitted to the first
-            steps, and then stays as it is for the features that varied in them.
+            steps, and then changes only for a feature that outgrows its scale.
         use_action_mask: Whether to keep to the legal choices, if the environment names them.
         use_cnn: Whether a uint8 image goes through a CNN. If not, or if `network` is given,
             its pixels are features like any other.

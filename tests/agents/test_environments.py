@@ -81,6 +81,25 @@ def test_numbers_in_info_reach_metrics_evaluations_and_batches(workers):
     assert batch[4].info["paid"] == batch.reward[:5].sum()
 
 
+class WithExtras(toys.Drift):
+    def step(self, action):
+        *result, _ = super().step(action)
+        return (*result, {"extras": {"step": np.int16(self.steps), "obs": result[0], "note": "a"}})
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_extras_travel_with_each_step(workers):
+    recorder = Recorder()
+    with th.PPO(WithExtras, SMALL, workers=workers, tutor=recorder) as agent:
+        for workers_wait in (False, True):
+            agent._collector.workers_wait = workers_wait
+            agent.train()
+            extras, reached = recorder.rollout.extras, recorder.rollout.next_inputs
+            assert (list(extras), extras["step"].dtype) == (["step", "obs"], np.int16)
+            np.testing.assert_array_equal(extras["obs"], reached)
+            np.testing.assert_allclose(extras["step"], 12 * reached[..., 1], atol=1e-5)
+
+
 class ForRllib(toys.Sign):
     def __init__(self, env_config):
         super().__init__(shift=env_config.get("shift", 0) + env_config.worker_index)
@@ -118,6 +137,8 @@ def test_other_data_can_be_evaluated_and_arguments_that_are_not_data_are_asked_f
         agent.save(tmp_path / "a")
     with pytest.raises(th.ConfigError, match="argument extra"):
         th.PPO.load(tmp_path / "a", Paying)
+    with th.PPO.load(tmp_path / "a", Paying, env_kwargs={"extra": object()}) as agent:
+        assert agent.evaluate(2).mean_return == 20
 
 
 def test_an_episode_with_no_end_is_warned_of_and_then_given_up(monkeypatch):

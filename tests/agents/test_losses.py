@@ -128,5 +128,3 @@ def test_optimizer_slots_are_known_by_contract_and_not_by_name(tmp_path):
     assert len(slots) == (1 + 2 * 5) + (1 + 2 * 4)
     content = checkpoint.read(tmp_path / "a")
     assert list(network_weights(content)) == kept
-    del content["agent"]["optimizer_slots"]  # as the first release wrote it
-    assert list(network_weights(content)) == kept

@@ -9,7 +9,6 @@ from tests.agents.frozen import run_frozen
 from tests.agents.test_ppo import MEMORY, SMALL
 from tests.agents.test_resume import assert_resumes_exactly
 from tests.agents.test_td3 import SMALL as OFF_POLICY
-from tfharness import checkpoint
 
 CASES = [
     (th.PPO, SMALL, "observation", (4,)),
@@ -92,16 +91,3 @@ def test_a_mask_that_allows_nothing_or_has_another_size_is_named():
             agent.evaluate(1)
         with pytest.raises(th.SpaceError, match=r"has 3 values.*needs 4"):
             agent.compute_single_action([0], mask=[1, 1, 1])
-
-
-def test_a_checkpoint_from_before_masks_and_cnns_keeps_its_behaviour(tmp_path):
-    old = SMALL.replace(use_cnn=False, use_action_mask=False, obs_min_std=0.25)
-    with th.PPO(toys.Spot, old) as agent:
-        agent.save(tmp_path / "a")
-    content = checkpoint.read(tmp_path / "a")
-    del content["policy"]["inputs"]
-    del content["agent"]["config"]["use_cnn"], content["agent"]["config"]["use_action_mask"]
-    checkpoint.write(tmp_path / "a", content)
-    for options in ({}, {"config": SMALL}):
-        with th.PPO.load(tmp_path / "a", toys.Spot, **options) as agent:
-            assert agent.config == old

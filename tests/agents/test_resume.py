@@ -121,17 +121,38 @@ def test_the_replay_buffer_can_be_left_out(tmp_path):
 
 def test_an_environment_saves_itself_or_is_said_to_start_anew(tmp_path):
     config = SMALL.replace(rollout_steps=1)
-    with th.PPO(toys.SelfSaving, config) as agent:
-        agent.learn(3).save(tmp_path / "a")
-        before = agent.envs.get_state()
-    with th.PPO.load(tmp_path / "a", toys.SelfSaving) as agent:
-        assert repr(agent.envs.get_state()) == repr(before)
+    assert_resumes_exactly(th.PPO(toys.SelfSaving, config), tmp_path, 3, 3, env=toys.SelfSaving)
     with th.PPO(toys.Unseeded, config) as agent:
         agent.learn(3).save(tmp_path / "a")
-    with pytest.warns(th.HarnessWarning, match="new episodes"), th.PPO.load(
-        tmp_path / "a", toys.Unseeded
-    ) as agent:
-        assert agent.learn(3).steps == 6
+    with th.PPO.load(tmp_path / "a", toys.Unseeded) as agent:
+        with pytest.warns(th.HarnessWarning, match="new episodes"):
+            assert agent.learn(3).steps == 6
+
+
+def test_loading_acting_and_saving_again_step_no_environment(tmp_path):
+    with th.PPO(toys.Drift, SMALL.replace(rollout_steps=5)) as agent:
+        agent.learn(15).save(tmp_path / "a")
+        expected = agent.learn(15).get_weights()
+    with th.PPO.load(tmp_path / "a", toys.Raises) as agent:
+        agent.compute_single_action([0, 0])
+        agent.save(tmp_path / "b")
+    with th.PPO.load(tmp_path / "b", toys.Drift) as agent:
+        assert_identical(agent.learn(15).get_weights(), expected)
+
+
+def test_saving_replaces_no_training_state_and_no_file_of_the_users(tmp_path):
+    (tmp_path / "model.pb").write_text("mine")
+    with th.PPO(toys.Drift, SMALL) as agent:
+        agent.save(tmp_path / "a")
+        for save in (
+            lambda: agent.policy.save(tmp_path / "a"),
+            lambda: agent.save(tmp_path / "model.pb"),
+            lambda: th.export_policy(agent.policy, tmp_path / "model.pb"),
+        ):
+            with pytest.raises(th.FileError, match="Won't write over"):
+                save()
+        agent.policy.save(tmp_path / "a", overwrite=True)
+        agent.policy.save(tmp_path / "a")
 
 
 def test_a_mismatched_checkpoint_is_refused(tmp_path):

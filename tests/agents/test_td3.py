@@ -18,6 +18,13 @@ def test_learns_to_swing_the_pendulum_up(algorithm):
         assert any(mean_return > -250 for mean_return in returns)  # a random policy gets -1200
 
 
+@pytest.mark.parametrize("algorithm", [th.TD3, th.DDPG])
+def test_learns_to_hold_a_drifting_point(algorithm):
+    config = algorithm.config_type(hidden_sizes=[32, 32], warmup_steps=200, batch_size=32)
+    with algorithm(toys.Drift, config) as agent:
+        assert agent.learn(900).evaluate(30).mean_return > -2  # standing still earns about -6
+
+
 @pytest.mark.parametrize(("truncated", "value"), [(True, 2.0), (False, 1.0)])
 def test_q_values_reach_their_closed_form(truncated, value):
     class OneStep(toys.Drift):

@@ -46,23 +46,33 @@ def test_rescaling_or_shifting_features_leaves_learning_as_it_was(algorithm, con
             np.testing.assert_allclose(weights[0][name], weights[1][name], atol=1e-3, err_msg=name)
 
 
-def test_td3_with_a_floor_and_no_warm_up_warns_that_it_does_not_normalize():
-    config = th.TD3Config([], obs_min_std=0.1, warmup_steps=0, replay_capacity=9)
-    with pytest.warns(th.HarnessWarning, match="aren't normalized"):
-        th.TD3(toys.Drift, config).close()
+class Rising(toys.Drift):
+    """A price that stays near 100 at first, and then climbs to 160."""
+
+    observation_space = toys.spaces.Box(0, np.inf, (1,), np.float32)
+    total = 0
+
+    def observe(self):
+        self.total += 1
+        return np.array([100 + self.rng.randn() + np.clip(self.total - 60, 0, 60)], np.float32)
 
 
-def test_td3_fixes_the_scales_that_it_knows_and_learns_those_of_late_features(
-    tmp_path, monkeypatch
-):
+def test_td3_keeps_a_scale_until_the_feature_outgrows_it(monkeypatch):
     monkeypatch.setattr("tfharness.agents.td3._NORMALIZER_STEPS", 20)
-    arguments = {"scale": 1, "shift": 0}
-    with th.TD3(Rescaled, th.TD3Config(**OFF_POLICY), env_kwargs=arguments) as agent:
-        early = agent.learn(20).policy.normalizer.std
-        agent.learn(20).save(tmp_path / "a")
-    with pytest.warns(th.HarnessWarning, match="new episodes"):  # it counts all its steps
-        agent = th.TD3.load(tmp_path / "a", Rescaled)
-    with agent:
-        late = agent.learn(40).policy.normalizer.std
-    assert late[:2].tolist() == early[:2].tolist()
-    assert early[2] < 1e-9 < 0.1 < late[2]
+    monkeypatch.setattr("tfharness.agents.td3._NORMALIZER_INTERVAL", 10)
+    with th.TD3(Rising, th.TD3Config(**{**OFF_POLICY, "replay_capacity": 200})) as agent:
+        normalizer = agent.learn(20).policy.normalizer
+        early = normalizer.std
+        assert agent.learn(30).policy.normalizer.std == early
+        agent.learn(80)
+        assert (160 - normalizer.mean) / normalizer.std < 6
+        assert len(set(agent.policy.act([[135], [150], [160]]).action[:, 0])) == 3
+
+
+def test_a_feature_that_was_constant_is_learned_in_a_new_task():
+    config = th.PPOConfig([16], rollout_steps=32, learning_rate=3e-3)
+    with th.PPO(toys.Sign, config, env_kwargs={"scale": 0.0}) as blind:
+        blind.train()
+        settings = {"rollout_steps": 32, "learning_rate": 3e-3}
+        with th.PPO.from_policy(blind.policy, toys.Sign, settings) as agent:
+            assert agent.learn(2048).evaluate(20).mean_return > 9

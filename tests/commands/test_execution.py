@@ -149,7 +149,7 @@ def test_a_bar_that_is_shown_in_a_log_is_seldom_redrawn(capfd):
     [
         ("inf", math.inf),
         ("-Infinity", -math.inf),
-        ("[1e-3, INF, None]", [0.001, math.inf, None]),
+        ("[1e-3, Infinity, null]", [0.001, math.inf, None]),
         ("True", True),
         ("leaky_relu", "leaky_relu"),
         ("information", "information"),

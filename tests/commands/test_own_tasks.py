@@ -2,12 +2,13 @@
 
 import pytest
 
+import tfharness as th
 from tests.runs.chains import outcome
 from tests.support import FIXTURES, assert_identical
 from tests.toys import Drift
 from tfharness import checkpoint
 from tfharness.agents.saved import network_weights
-from tfharness.cli.arguments import env_arguments
+from tfharness.cli.arguments import assignments
 from tfharness.runs.metrics import read_metrics
 
 TINY = "--set num_envs=2 --set rollout_steps=10 --set hidden_sizes=[4] --set epochs=1 --json"
@@ -45,10 +46,35 @@ def test_arguments_are_kept_and_numbers_in_info_are_logged_and_drawn(command, tr
         assert {name: logged[name] for name in expected} == expected
     drawn = command("tfharness", "plot", "a", "--json").json["metrics"]
     assert drawn[-2:] == ["info/pnl", "eval_info/pnl"]
-    assert command("tfharness", "inspect", "a", "--json").json["env_kwargs"] == {"price": 2}
+    assert command("tfharness", "inspect", "a", "--json").json["env_kwarg_names"] == ["price"]
     play = ["tfharness", "eval", "a", "--env", SHOP, "--episodes", 2, "--json"]
     assert command(*play).json["info"] == {"pnl": [20, 20]}
     assert command(*play, "--env-arg", "price=1").json["returns"] == [3, 3]
+
+
+def test_the_values_of_arguments_stay_out_of_checkpoints(command, train, tmp_path):
+    secrets = "--env-arg price=2 --env-arg name=sk-one --eval-env-arg name=sk-two"
+    train(f"--out a --steps 20 {secrets}")
+    with th.load_policy("a") as policy:
+        policy.save("shared.tfh")
+    holders = [path for path in tmp_path.rglob("*.*") if b"sk-" in path.read_bytes()]
+    assert [(path.name, path.stat().st_mode & 0o777) for path in holders] == [(".env-args", 0o600)]
+    holders[0].unlink()
+    command("tfharness", "eval", "a", "--env", SHOP).refused("price, name", "--env-arg")
+    train("--out a --resume --steps 40").refused("price, name", "--env-arg")
+    assert train(f"--out a --resume --steps 40 {secrets}").json["score"] == 6
+    assert train("--out a --resume --steps 60").json["score"] == 6
+
+
+def test_another_module_with_the_same_function_inherits_no_arguments(command, tmp_path):
+    for module, price in (("shop_train", 1), ("shop_test", 5)):
+        text = f"from {__name__} import Shop\ndef make(price={price}): return Shop(price)"
+        (tmp_path / f"{module}.py").write_text(text)
+    words = f"{TINY} --out a --steps 20 --env-arg price=2".split()
+    command("tfharness", "train", "shop_train:make", *words)
+    for module, expected in (("shop_train", 6), ("shop_test", 15)):
+        scored = command("tfharness", "eval", "a", "--env", f"{module}:make", "--json")
+        assert scored.json["mean_return"] == expected
 
 
 def test_a_run_starts_from_another_and_is_scored_on_held_out_data(train, tmp_path):
@@ -93,4 +119,4 @@ def test_inspect_shows_a_saved_graph(command):
     ],
 )
 def test_an_argument_is_a_literal_or_else_text(text, value):
-    assert repr(env_arguments("--env-arg", [f"key={text}"])) == repr({"key": value})
+    assert repr(assignments("--env-arg", [f"key={text}"])) == repr({"key": value})

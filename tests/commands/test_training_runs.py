@@ -46,7 +46,7 @@ def test_keeps_the_best_and_logs_for_tensorboard_and_plot(command, tmp_path):
     summary = command(*TRAIN, "--out", "a", "--steps", 100, "--eval-every", 20).json
     scores = [row["score"] for row in metrics.read_metrics("a")]
     best = command("tfharness", "eval", "a", "--env", "tests.toys:Drift", "--json").json
-    assert summary["best_score"] == max(scores) == best["mean_return"]
+    assert summary["best_score"] == max(scores) != best["mean_return"]  # it plays other episodes
     (events,) = (tmp_path / "a" / "tensorboard").iterdir()
     logged = [
         v.simple_value
@@ -81,6 +81,26 @@ def test_a_run_is_neither_overwritten_nor_shared_nor_lost_to_a_typo(command, tmp
         1,
         "mine",
     )
+
+
+def test_files_that_are_not_ours_stay(command, tmp_path):
+    command(*TRAIN, "--out", "a", "--steps", 20)
+    theirs = ["a/tensorboard/events.out.tfevents.1700000000.host", "a/curves.png", "m.pb", "r.csv"]
+    for name in theirs:
+        (tmp_path / name).write_text("mine")
+    command(*TRAIN, "--out", "a", "--steps", 20, "--overwrite")
+    command("tfharness", "plot", "a").refused("curves.png")
+    command("tfharness", "export", "a", "m.pb").refused("--overwrite")
+    command("tfharness", "inspect", "a", "--replay", "r.csv").refused("--overwrite")
+    best = tmp_path / "a" / "best.tfh"
+    newer = best.read_bytes()[:8] + b"\x63" + best.read_bytes()[9:]
+    best.write_bytes(newer)
+    command(*TRAIN, "--out", "a", "--steps", 40, "--resume").refused("Upgrade")
+    assert {(tmp_path / name).read_text() for name in theirs} == {"mine"}
+    assert best.read_bytes() == newer
+    assert command("tfharness", "export", "a/latest.tfh", "m.pb", "--overwrite").status == 0
+    command("tfharness", "plot", tmp_path / "a", "--out", "c.svg")
+    assert tmp_path.name not in (tmp_path / "c.svg").read_text()
 
 
 def test_a_nan_stops_the_run_and_keeps_the_checkpoint(command):

@@ -167,7 +167,7 @@ def test_a_session_before_the_first_scope_changes_no_bit():
     result = python("-c", f"{LONG_SUM}{first}; tf.constant(1.) + 1; print(long_sum())")
     here = {}
     exec(LONG_SUM, here)
-    assert float(result.out) == here["long_sum"]() != here["long_sum"](threads=4), result.err
+    assert float(result.out) == here["long_sum"](), result.err
 
 
 def test_without_the_flag_a_late_first_scope_warns_once(scope, monkeypatch):

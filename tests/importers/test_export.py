@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -118,18 +117,11 @@ def test_an_op_that_onnx_lacks_is_named(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_export_replaces_only_an_earlier_export(command, tmp_path):
-    with th.PPO("CartPole-v1", SMALL) as agent:
-        agent.policy.save("a.tfh")
-    shutil.copy("a.tfh", "b.pb")
-    for name in ("notes.pb", "notes.onnx"):
-        (tmp_path / name).write_text("mine")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    command("tfharness", "export", "a.tfh", "a.tfh", "--format", "frozen").refused("an input")
-    for name in ("b.pb", "notes.pb", "notes.onnx"):
-        command("tfharness", "export", "a.tfh", name).refused("Won't write over", name)
-    command("tfharness", "export", "a.tfh", "p.tflite").refused("'.tflite'", ".onnx")
-    command("tfharness", "export", "a.tfh", "").refused("empty")
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-    for _ in range(2):
-        assert command("tfharness", "export", "a.tfh", "p.PB", "--json").json["format"] == "frozen"
+def test_an_export_replaces_an_earlier_one_and_never_a_checkpoint(command):
+    with th.PPO(toys.Drift) as agent:
+        agent.save("a.tfh")
+        for _ in range(2):
+            th.export_policy(agent.policy, "a.pb")
+    command("tfharness", "export", "a.tfh", "a.pb").refused("--overwrite")
+    words = ["a.tfh", "a.tfh", "--format", "frozen", "--overwrite"]
+    command("tfharness", "export", *words).refused("Won't write over")

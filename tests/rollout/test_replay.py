@@ -100,8 +100,5 @@ def test_images_are_stored_once_and_read_back_whole(capacity, new_capacity, ends
     assert replay.nbytes == capacity * (64 + 10)
     assert len(state["final_images"]) == 1 + sum(ends[-capacity:-1])
     assert [step.next_obs[0, 0] for step in replay] == expected[-capacity:]
-    whole = {"capacity": capacity, "added": len(replay), "rows": dict(vars(replay[:]))}
-    del whole["rows"]["extras"], whole["rows"]["info"]  # as the first release wrote it
-    for saved in (state, whole):
-        restored.set_state(saved)
-        assert restored[:].next_obs[:, 7, 7].tolist() == expected[-min(capacity, new_capacity) :]
+    restored.set_state(state)
+    assert restored[:].next_obs[:, 7, 7].tolist() == expected[-min(capacity, new_capacity) :]

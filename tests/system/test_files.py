@@ -4,7 +4,7 @@ import pytest
 
 import tfharness as th
 from tfharness import checkpoint
-from tfharness.system import files, machine, nest
+from tfharness.system import files, machine, nest, text
 
 
 @pytest.fixture
@@ -53,6 +53,22 @@ def test_an_output_may_be_new_or_empty_or_of_its_own_kind(folder):
         assert (folder / path).read_text() == "new"
 
 
+def test_replacing_a_file_keeps_its_permissions_and_the_link_to_it(folder):
+    (folder / "clip.txt").chmod(0o640)
+    files.write_text("link.txt", "new")
+    assert (folder / "link.txt").is_symlink() and (folder / "clip.txt").read_text() == "new"
+    assert (folder / "clip.txt").stat().st_mode & 0o777 == 0o640
+
+
+def test_a_pointer_of_git_lfs_is_named(folder):
+    (folder / "big").write_text(
+        "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
+    )
+    for read in (checkpoint.read, lambda path: text.read_text(path, 999)):
+        with pytest.raises(th.FileError, match="git lfs pull"):
+            read("big")
+
+
 def test_a_rename_waits_for_a_reader_as_windows_needs(folder, monkeypatch):
     replace, refusals = os.replace, [PermissionError(13, "in use")] * 2
 
@@ -78,8 +94,10 @@ def test_a_rename_waits_for_a_reader_as_windows_needs(folder, monkeypatch):
 )
 def test_a_containers_free_memory_leaves_out_what_it_uses(tmp_path, monkeypatch, names):
     monkeypatch.setattr(machine, "_CGROUP", tmp_path)
-    for name, text in zip(names, ["1000\n", "900\n", "anon 850\ninactive_file 30\nactive_file 20"]):
-        files.write_text(tmp_path / name, text)
+    for name, content in zip(
+        names, ["1000\n", "900\n", "anon 850\ninactive_file 30\nactive_file 20"]
+    ):
+        files.write_text(tmp_path / name, content)
     assert machine.available_bytes() == 150
     files.write_text(tmp_path / names[0], "max\n")
     assert machine.available_bytes() > 10**6

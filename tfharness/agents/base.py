@@ -8,24 +8,19 @@ from typing import Any, Mapping, TypeVar
 import numpy as np
 
 from tfharness import __version__, checkpoint
+from tfharness.agents.arguments import env_kwargs_for, saved_values, write_checkpoint
 from tfharness.agents.learner import Learner
-from tfharness.agents.saved import (
-    agent_section,
-    describe_env,
-    saved_env,
-    saved_env_kwargs,
-    saved_settings,
-    settings_to_keep,
-)
+from tfharness.agents.saved import agent_section, saved_env
 from tfharness.agents.starting import StartingPoint, starting_point
 from tfharness.config import Config
 from tfharness.errors import CheckpointError, ConfigError, warn
 from tfharness.policies.neural import NeuralPolicy, check_network, restore_weights
 from tfharness.policies.trainable import check_encoder
 from tfharness.rollout.envs.batching import Env
+from tfharness.rollout.envs.making import name_of
 from tfharness.spaces import Space
 from tfharness.system import seeding
-from tfharness.system.files import PathLike
+from tfharness.system.files import PathLike, check_output, starts_with
 
 _Agent = TypeVar("_Agent", bound="Agent")
 
@@ -43,6 +38,7 @@ class Agent(Learner):
         scope: The `GraphScope` with every network and optimizer.
         envs: The training environments, as a `VectorEnv`.
         env_kwargs: The arguments that they were made with.
+        eval_env_kwargs: Those for the environment that a run is scored on, which are as private.
     """
 
     @abc.abstractmethod
@@ -65,21 +61,23 @@ class Agent(Learner):
     def save(self, path: PathLike) -> None:
         """Writes all that is needed to go on exactly as if training had never stopped.
 
+        The values of `env_kwargs` go to a hidden file beside it, which only you can read.
+
         Raises:
             NonFiniteError: A weight is NaN or infinite. An existing file is left as it is.
-            FileError: The file can't be written.
+            FileError: The file can't be written, or is there already and is no checkpoint.
         """
-        checkpoint.write(path, self._content())
+        self._write(path, self._content())
 
     @classmethod
     def load(cls: type[_Agent], path: PathLike, env: Env | None = None, **options: Any) -> _Agent:
-        """Loads an agent, to train on or to act.
+        """Loads an agent, to train on or to act. No environment is stepped until it trains.
 
         Args:
             path: A checkpoint, or a run folder for its latest one.
             env: The environment. It may be left out if it was given as an id.
-            **options: Arguments of the constructor, such as `workers` or `network`. The saved
-                `env_kwargs` are used, unless `env` is another environment.
+            **options: Arguments of the constructor, such as `workers` or `network`. Unless `env` is
+                another environment, `env_kwargs` are merged with the saved ones.
 
         Raises:
             CheckpointError: The file is missing or damaged, holds another algorithm, or doesn't
@@ -100,23 +98,20 @@ class Agent(Learner):
         """Does what `load` does, from the `content` of the checkpoint at `path`."""
         saved = agent_section(content, path)
         with checkpoint.parsing(path):
-            if content["policy"]["kind"] != cls.policy_type.kind or (
-                saved["algorithm"],
-                cls.algorithm,
-            ) == ("td3", "ddpg"):
+            is_td3_as_ddpg = (saved["algorithm"], cls.algorithm) == ("td3", "ddpg")
+            if content["policy"]["kind"] != cls.policy_type.kind or is_td3_as_ddpg:
                 found = saved["algorithm"].upper()
                 raise CheckpointError(f"{path} holds a {found} agent. Use {found}.load.")
             check_network(content["policy"], options.get("network"), path)
             check_encoder(content["policy"], options.get("encoder"), path)
             asked = options.get("config")
             if asked is None:
-                options["config"] = cls.config_type(**saved_settings(saved))
+                options["config"] = cls.config_type(**saved["config"])
             elif isinstance(asked, Config):
-                options["config"] = asked.replace(**settings_to_keep(saved, asked.to_dict()))
+                options["config"] = _with_saved_inputs(asked, saved["config"])
             options.setdefault("seed", saved["seed"])
         env = saved_env(saved, path) if env is None else env
-        if options.get("env_kwargs") is None:
-            options["env_kwargs"] = saved_env_kwargs(content, env, path)
+        options["env_kwargs"] = env_kwargs_for(content, path, env, options.get("env_kwargs"))
         agent = cls(env, **options)
         try:
             agent._load_content(content, path)
@@ -177,17 +172,24 @@ class Agent(Learner):
         agent = {
             "algorithm": self.algorithm,
             "written_by": __version__,
-            **describe_env(self._source, self.env_kwargs),
+            "env": self._source if isinstance(self._source, str) else None,
+            "env_name": name_of(self._source),
+            "env_kwarg_names": list(self.env_kwargs),
             "config": self.config.to_dict(),
             "seed": self.seed,
             "counters": {name: getattr(self, name) for name in ("steps", "iterations", "episodes")},
             "streams": {name: seeding.get_stream_state(rng) for name, rng in self._streams.items()},
             "optimizer_slots": self._optimizer_slots,
             **self._episode_log.get_state(),
-            "envs": self._states_while_closed or self.envs.get_state(),
+            "envs": self._states_to_restore or self.envs.get_state(),
             **self._get_state(),
         }
         return {"policy": self.policy.describe(), "weights": weights, "agent": agent}
+
+    def _write(self, path: PathLike, content: Mapping[str, Any]) -> None:
+        check_output(path, "a checkpoint", lambda file: starts_with(file, checkpoint.MAGIC))
+        arguments = {"env_kwargs": self.env_kwargs, "eval_env_kwargs": self.eval_env_kwargs}
+        write_checkpoint(path, {**content, "arguments": arguments})
 
     def _load_content(self, content: Mapping[str, Any], path: PathLike) -> None:
         saved, policy = content["agent"], content["policy"]
@@ -195,15 +197,15 @@ class Agent(Learner):
         restore_weights(self.scope, content["weights"], path)
         with checkpoint.parsing(path):
             self.metadata.update(policy["metadata"])
-            source = policy.get("inputs", {}).get("mask_source")
-            self.policy.mask_source = source or self.policy.mask_source
+            self.policy.mask_source = policy["inputs"]["mask_source"] or self.policy.mask_source
             self.steps, self.iterations, self.episodes = saved["counters"].values()
             for name, rng in self._streams.items():
                 seeding.set_stream_state(rng, saved["streams"][name])
             self._episode_log.set_state(saved)
             self._set_state(saved)
         self._set_users_state(saved)
-        self._restore_envs(saved["envs"])
+        self._states_to_restore = saved["envs"]
+        self.eval_env_kwargs = saved_values(content, path, "eval_env_kwargs")
 
     def _require_same_spaces(self, description: Mapping[str, Any], path: PathLike) -> None:
         for name in ("observation_space", "action_space"):
@@ -215,3 +217,9 @@ class Agent(Learner):
 
     def _take_weights(self, weights: Mapping[str, np.ndarray]) -> None:
         self.set_weights(weights)
+
+
+def _with_saved_inputs(asked: Any, saved: Mapping[str, Any]) -> Any:
+    """The weights mean something only for inputs that are treated as they were in training."""
+    kept = {name: False for name in ("use_cnn", "use_action_mask") if not saved[name]}
+    return asked.replace(**kept, obs_min_std=asked.obs_min_std or saved["obs_min_std"])

@@ -10,7 +10,7 @@ from typing import Any, Generator, NamedTuple, Sequence
 import numpy as np
 
 from tfharness.policies.stochastic import StochasticPolicy
-from tfharness.rollout.envs.results import Observed, StepResult
+from tfharness.rollout.envs.results import Observed, StepResult, join_extras
 from tfharness.rollout.envs.sharded import ShardedEnvs
 from tfharness.rollout.masks import stack_masks
 from tfharness.rollout.policy import Step
@@ -155,7 +155,10 @@ class Collector:
             if result.ended.any():
                 state = np.where(result.ended[:, None], np.float32(0), state)
         rollout = Rollout(
-            **nest.stack(rows), images=all_images, final_images=nest.concatenate(final_images)
+            **nest.stack(rows),
+            images=all_images,
+            final_images=nest.concatenate(final_images),
+            extras=join_extras([result.extras for result in results]),
         )
         return Collected(rollout, results, observed, state)
 
@@ -212,7 +215,9 @@ def _join(parts: Sequence[Collected], shares: Sequence[slice]) -> Collected:
         masks.extend([None] * len(part.state) if part.observed.mask is None else part.observed.mask)
     observed = Observed(nest.concatenate([part.observed.obs for part in parts]), stack_masks(masks))
     state = np.concatenate([part.state for part in parts])
-    return Collected(Rollout(**arrays, images=(), final_images=()), results, observed, state)
+    extras = join_extras([result.extras for result in results])
+    rollout = Rollout(**arrays, images=(), final_images=(), extras=extras)
+    return Collected(rollout, results, observed, state)
 
 
 def _join_results(parts: Sequence[StepResult], shares: Sequence[slice]) -> StepResult:
@@ -226,4 +231,5 @@ def _join_results(parts: Sequence[StepResult], shares: Sequence[slice]) -> StepR
         for part, share in zip(parts, shares)
         for row, numbers in part.episode_info.items()
     }
-    return parts[0]._replace(**arrays, episode_info=episode_info)
+    extras = join_extras([part.extras for part in parts], np.concatenate)
+    return parts[0]._replace(**arrays, episode_info=episode_info, extras=extras)

@@ -60,7 +60,10 @@ class Learner(abc.ABC):
         self._interrupted = False
         self._streams = {name: seeding.stream(seed, name) for name in ("acting", "learning")}
         self._sampling_rng = seeding.stream(seed, "sampling")  # apart from training's streams
-        self._states_while_closed: Sequence[Any] | None = None
+        # Restoring an environment may mean stepping it, so that waits until training goes on.
+        self._states_to_restore: Sequence[Any] | None = None
+        self._envs_closed = False
+        self.eval_env_kwargs: dict[str, Any] = {}
         self.env_kwargs = check_env_kwargs(env_kwargs)
         self.scope = GraphScope(seed)
         count = getattr(self.config, "num_envs", 1)
@@ -151,6 +154,9 @@ class Learner(abc.ABC):
             if network is not None:
                 network.layers.require_moving_statistics(network.variables)
         self._reopen_envs()
+        if self._states_to_restore is not None:
+            self._restore_envs(self._states_to_restore)
+            self._states_to_restore = None
         started, before = time.perf_counter(), self.steps
         self._interrupted = True
         losses = self._iterate(limit if limit is None else check_integer("limit", limit, 1))
@@ -238,12 +244,13 @@ class Learner(abc.ABC):
 
     @contextlib.contextmanager
     def environments_closed(self) -> Iterator[None]:
-        """Frees the environments' memory for the block, then restores them as a resume would.
+        """Frees the environments' memory for the block. Training restores them as a resume would.
 
         After an exception they stay closed until training goes on. `save` works throughout.
         """
-        if self._states_while_closed is None:
-            self._states_while_closed = self.envs.get_state()
+        if not self._envs_closed:
+            self._states_to_restore = self._states_to_restore or self.envs.get_state()
+            self._envs_closed = True
             self.envs.close()
         yield
         self._reopen_envs()
@@ -293,7 +300,7 @@ class Learner(abc.ABC):
 
     def close(self) -> None:
         """Closes the environments, ends the workers and frees the scope."""
-        if self._states_while_closed is None:
+        if not self._envs_closed:
             self.envs.close()
         self.scope.close()
 
@@ -308,13 +315,9 @@ class Learner(abc.ABC):
         self._actor.reset()
 
     def _reopen_envs(self) -> None:
-        if self._states_while_closed is not None:
-            with contextlib.ExitStack() as on_failure:
-                self.envs = self._make_envs()
-                on_failure.callback(self.envs.close)
-                self._restore_envs(self._states_while_closed)
-                on_failure.pop_all()
-            self._states_while_closed = None
+        if self._envs_closed:
+            self.envs = self._make_envs()
+            self._envs_closed = False
 
     def _restore_envs(self, states: Sequence[Any]) -> None:
         obs, info = self.envs.set_state(states)

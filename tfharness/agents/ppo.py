@@ -187,7 +187,16 @@ class PPO(Agent):
         # Only now: the update must see observations just as the acting policy saw them.
         if normalizer_learns and not unscaled:
             normalizer.update(rollout.inputs[played])
+        elif not normalizer_learns and played.any():
+            self._notice_new_features(rollout.inputs[played])
         return {"mean_reward": self._mean_reward, **lessons, **metrics}
+
+    def _notice_new_features(self, inputs: np.ndarray) -> None:
+        """A fixed normalizer would hide for good a feature that has only now begun to vary."""
+        normalizer = self.policy.normalizer
+        new = normalizer.newly_varying(inputs)
+        if new.any():
+            normalizer.refit(inputs, new)
 
     def _collect(self, hide_columns: bool) -> Rollout:
         rollout, results, self._observed, self._state = self._collector.collect(
@@ -225,7 +234,7 @@ class PPO(Agent):
         self._update.rate_factor = state["rate_factor"]
 
     def _set_users_state(self, state: Mapping[str, Any]) -> None:
-        if state.get("tutor") is None:
+        if state["tutor"] is None:
             return
         if self.tutor is None:
             warn("This run was still with its tutor. Pass tutor=..., or else PPO takes over now.")

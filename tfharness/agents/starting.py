@@ -8,7 +8,7 @@ from typing import Any, Mapping, NamedTuple
 import numpy as np
 
 from tfharness import checkpoint
-from tfharness.agents.saved import input_settings, network_weights, saved_settings
+from tfharness.agents.saved import network_weights
 from tfharness.errors import CheckpointError, ConfigError
 from tfharness.policies.encoders import Encoder
 from tfharness.policies.loading import restore_policy
@@ -83,11 +83,10 @@ def starting_point(
         check_network(description, network, name)
         check_encoder(description, encoder, name)
         if content.get("agent", {}).get("algorithm") == algorithm:
-            settings = saved_settings(content["agent"])
+            settings = dict(content["agent"]["config"])
         else:
-            settings = {**description["config"], **input_settings(description)}
+            settings = {**description["config"], "use_cnn": description["inputs"]["use_cnn"]}
             settings.pop("critics", None)  # that is the algorithm's own
         # A new run has no earlier behaviour to keep, so it keeps to the legal choices.
-        if "inputs" not in description:
-            settings["use_action_mask"] = True
+        settings["use_action_mask"] = True
         return StartingPoint(name, description, settings, network_weights(content))

@@ -14,7 +14,7 @@ from tfharness.agents.saved import agent_section
 from tfharness.agents.starting import StartingPoint
 from tfharness.agents.td3_graph import TD3Graph
 from tfharness.config import DDPGConfig, TD3Config
-from tfharness.errors import ConfigError, warn
+from tfharness.errors import ConfigError
 from tfharness.graph.optimizers import Adam
 from tfharness.policies.deterministic import DeterministicPolicy
 from tfharness.policies.encoders import Encoder
@@ -32,8 +32,10 @@ from tfharness.system.files import PathLike
 
 #: The normalizer is updated at least once in this many steps, and more often at first.
 _NORMALIZER_INTERVAL = 100
-#: After this many steps a feature's scale is fixed, since a change would shift every Q-value.
+#: After this many steps a scale changes only if it must, since that shifts every Q-value.
 _NORMALIZER_STEPS = 1000
+#: Then it is fitted to this many transitions, from all over the replay buffer.
+_REFIT_ROWS = 2000
 _TD3 = TypeVar("_TD3", bound="TD3")
 
 
@@ -110,7 +112,7 @@ class TD3(Agent):
         content = self._content()
         if not replay:
             content["agent"]["replay"] = None
-        checkpoint.write(path, content)
+        self._write(path, content)
 
     @classmethod
     def restore(
@@ -175,20 +177,12 @@ class TD3(Agent):
         self.graph = TD3Graph(policy, self.config)
         self.updates = 0
         self._normalized_steps = 0  # the steps that the normalizer has seen
-        self._scales_fixed = False
         return self.graph.optimizers
 
     def _trained_networks(self) -> list[HeadedNetwork]:
         return [self.policy.networks.actor, *self.policy.networks.critics]
 
     def _begin(self) -> None:
-        config = self.config
-        if config.normalize_obs and config.obs_min_std is not None and not config.warmup_steps:
-            warn(
-                "With an obs_min_std, the normalizer is fitted to the warm-up, and warmup_steps=0 "
-                "leaves none, so observations aren't normalized. Leave obs_min_std as None, or set "
-                "normalize_obs=False."
-            )
         self.graph.copy_to_targets()
 
     @classmethod
@@ -280,28 +274,20 @@ class TD3(Agent):
     def _update_normalizer(self) -> None:
         normalizer = self.policy.normalizer
         unseen = self.steps - self._normalized_steps
-        if not normalizer.unit_free:
-            if self.steps == self.config.warmup_steps:
-                self._fit_normalizer_once()
-        elif unseen >= min(self._normalized_steps, _NORMALIZER_INTERVAL):
-            if not self._scales_fixed and normalizer.count >= _NORMALIZER_STEPS:
-                normalizer.freeze_varied()
-                self._scales_fixed = True
-            normalizer.update(self._latest_columns(unseen))
-            self._normalized_steps = self.steps
-
-    def _fit_normalizer_once(self) -> None:
-        normalizer = self.policy.normalizer
-        rows = self._latest_columns(len(self.replay))
-        if not rows.size:
+        if unseen < min(self._normalized_steps, _NORMALIZER_INTERVAL) or not len(self.replay):
             return
-        # A feature that hasn't moved yet may later, and mustn't be blown up when it does.
-        std = np.where(rows.std(axis=0) > self.config.obs_min_std, rows.std(axis=0), 1.0)
-        frozen = normalizer.frozen
-        normalizer.set(np.where(frozen, 0, rows.mean(axis=0)), np.where(frozen, 1, std), len(rows))
+        self._normalized_steps = self.steps
+        latest = self._columns(slice(-unseen, None))
+        if normalizer.count < _NORMALIZER_STEPS:
+            normalizer.update(latest)
+            return
+        outgrown = normalizer.newly_varying(latest) | normalizer.straying(latest)
+        if outgrown.any():
+            spread = self._columns(slice(None, None, len(self.replay) // _REFIT_ROWS + 1))
+            normalizer.refit(np.concatenate([spread, latest]), outgrown)
 
-    def _latest_columns(self, steps: int) -> np.ndarray:
-        return self.policy.layout.encode(self.replay[-steps:].obs).columns.astype(float)
+    def _columns(self, rows: slice) -> np.ndarray:
+        return self.policy.layout.encode(self.replay[rows].obs).columns.astype(float)
 
     def _update(self) -> dict[str, float]:
         config, policy = self.config, self.policy
@@ -336,17 +322,13 @@ class TD3(Agent):
         return {
             "updates": self.updates,
             "normalized_steps": self._normalized_steps,
-            "fixed_scales": self.policy.normalizer.frozen if self._scales_fixed else None,
             "exploration": self._chain.get_state(),
             "replay": self.replay.get_state(),
         }
 
     def _set_state(self, state: Mapping[str, Any]) -> None:
         self.updates = state["updates"]
-        self._normalized_steps = state.get("normalized_steps", 0)
-        self._scales_fixed = state.get("fixed_scales") is not None
-        if self._scales_fixed:
-            self.policy.normalizer.frozen[...] = state["fixed_scales"]
+        self._normalized_steps = state["normalized_steps"]
         if state["replay"] is not None:
             self.replay.set_state(state["replay"])
 

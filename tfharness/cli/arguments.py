@@ -6,13 +6,15 @@ import argparse
 import ast
 import contextlib
 import json
+import math
 import os
 import sys
-from typing import Sequence
+from typing import Any, Sequence
 
 from tfharness.errors import ConfigError
 
 _FACTORS = {"k": 10**3, "m": 10**6}
+_WORDS = {"true": True, "false": False, "none": None, "inf": math.inf, "-inf": -math.inf}
 
 
 def count(text: str) -> int:
@@ -27,32 +29,27 @@ def count(text: str) -> int:
     raise argparse.ArgumentTypeError(f"{text!r} isn't a whole number of 0 or more")
 
 
-def assignments(flag: str, words: Sequence[str]) -> dict[str, str]:
-    """Split the NAME=VALUE words that were given to `flag`."""
-    values = {}
-    for word in words:
-        name, equals, text = word.partition("=")
-        if not (name and equals):
-            raise ConfigError(f"{flag} takes NAME=VALUE, not {word!r}.")
-        values[name] = text
-    return values
-
-
 def add_env_arguments(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None:
-    """Add a flag whose words `env_arguments` reads."""
+    """Add a flag whose words `assignments` reads."""
     parser.add_argument(
         flag, action="append", default=[], metavar="KEY=VALUE", help=f"{purpose}; may be repeated"
     )
 
 
-def env_arguments(flag: str, words: Sequence[str]) -> dict[str, object]:
-    """Read KEY=VALUE words. A value is a Python literal or JSON if it can be, and else text."""
-    return {name: _literal(text) for name, text in assignments(flag, words).items()}
+def assignments(flag: str, words: Sequence[str]) -> dict[str, Any]:
+    """Read NAME=VALUE words. A value is a Python literal or JSON if it can be, and else text."""
+    values = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not (name and equals):
+            raise ConfigError(f"{flag} takes NAME=VALUE, not {word!r}.")
+        values[name] = _literal(text)
+    return values
 
 
 def _literal(text: str) -> object:
-    if text in ("inf", "-inf"):
-        return float(text)
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     for read in (ast.literal_eval, json.loads):
         with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             return read(text)

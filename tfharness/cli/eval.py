@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any, Mapping
 
-from tfharness.cli.arguments import add_env_arguments, count, env_arguments, importable
+from tfharness.cli.arguments import add_env_arguments, assignments, count, importable
 from tfharness.cli.command import Commands, Result, add_command
 from tfharness.cli.startup import load_tensorflow
 from tfharness.errors import ConfigError, check_integer
@@ -15,19 +15,22 @@ from tfharness.errors import ConfigError, check_integer
 def evaluate(args: argparse.Namespace) -> Result:
     """Play a checkpoint's policy, and report its returns."""
     from tfharness import checkpoint
+    from tfharness.agents.arguments import env_kwargs_for
     from tfharness.rollout.evaluation import MAX_EPISODES, evaluate
+    from tfharness.system.seeding import derive_seed
 
     check_integer("--episodes", args.episodes, 1, MAX_EPISODES)
     path = checkpoint.locate(args.checkpoint, checkpoint.BEST)
     content = checkpoint.read(path, replay=False)
     env = importable(_default_env(content, path) if args.env is None else args.env)
-    env_kwargs = _env_kwargs(content, env, env_arguments("--env-arg", args.env_arg), path)
+    env_kwargs = env_kwargs_for(content, path, env, assignments("--env-arg", args.env_arg))
     load_tensorflow()
     from tfharness.policies.loading import restore_policy
 
+    seed = derive_seed(args.seed, "eval")  # other episodes than any that chose a best checkpoint
     with restore_policy(content, path) as policy:
         result = evaluate(
-            policy, env, args.episodes, args.seed, env_kwargs=env_kwargs, sample=args.sample
+            policy, env, args.episodes, seed, env_kwargs=env_kwargs, sample=args.sample
         )
     data = {
         "mean_return": result.mean_return,
@@ -51,20 +54,6 @@ def _default_env(content: Mapping[str, Any], path: Path) -> str:
     if "agent" not in content and not (origin and origin.get("env")):
         raise ConfigError(f"{path} doesn't say which environment it is for. Give one with --env.")
     return saved_env(origin, path)
-
-
-def _env_kwargs(
-    content: Mapping[str, Any], env: str, given: Mapping[str, object], path: Path
-) -> dict[str, object]:
-    """Return the training's arguments, if it had this environment, changed by those `given`."""
-    from tfharness.agents.saved import saved_env_kwargs
-
-    try:
-        return {**saved_env_kwargs(content, env, path), **given}
-    except ConfigError:  # the checkpoint lacks some, so it is for the user to give them all
-        if not given:
-            raise
-        return dict(given)
 
 
 def add_to(commands: Commands) -> None:

@@ -76,7 +76,7 @@ def _report(error: BaseException) -> int:
     if isinstance(error, HarnessError):
         say(f"error: {error}")
         return FAILED if isinstance(error, (WorkerError, NonFiniteError)) else BAD_INPUT
-    if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+    if isinstance(error, OSError) and error.errno in (errno.ENAMETOOLONG, errno.EACCES):
         say(f"error: Can't use {error.filename}: {error.strerror}.")
         return BAD_INPUT
     if isinstance(error, MemoryError):

@@ -7,7 +7,7 @@ import os
 
 from tfharness.cli.command import Commands, Result, add_command
 from tfharness.cli.startup import load_tensorflow
-from tfharness.system.files import check_output
+from tfharness.system.files import check_unused
 
 
 def export(args: argparse.Namespace) -> Result:
@@ -16,13 +16,13 @@ def export(args: argparse.Namespace) -> Result:
 
     source = checkpoint.locate(args.checkpoint, checkpoint.BEST)
     if os.path.isfile(args.out):
-        check_output(args.out, "an export", inputs=[source])
+        check_unused(args.out, args.overwrite, inputs=[source])
     load_tensorflow()
     from tfharness.policies.export import export_policy
     from tfharness.policies.loading import load_policy
 
     with load_policy(source) as policy:
-        written = export_policy(policy, args.out, args.format)
+        written = export_policy(policy, args.out, args.format, overwrite=args.overwrite)
     lines = [f"Wrote {args.out}."]
     lines += [f"  input {name}: {spec}" for name, spec in written["inputs"].items()]
     lines += [f"  output {name}: {spec}" for name, spec in written["outputs"].items()]
@@ -35,3 +35,4 @@ def add_to(commands: Commands) -> None:
     add("checkpoint", metavar="CHECKPOINT", help="a checkpoint or a run folder")
     add("out", metavar="OUT", help="an .onnx file, a .pb file, or a folder for a SavedModel")
     add("--format", choices=["saved_model", "frozen", "onnx"], help="default: by OUT's suffix")
+    add("--overwrite", action="store_true", help="replace the file OUT if it exists")

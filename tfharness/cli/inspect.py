@@ -15,7 +15,7 @@ def inspect(args: argparse.Namespace) -> Result:
     from tfharness.diagnostics.inspection import inspect_checkpoint
 
     if not _is_saved_graph(args.checkpoint):
-        return Result(*inspect_checkpoint(args.checkpoint, args.replay))
+        return Result(*inspect_checkpoint(args.checkpoint, args.replay, args.overwrite))
     if args.replay is not None:
         raise CheckpointError(f"{args.checkpoint} is a saved graph, and holds no replay buffer.")
     load_tensorflow()
@@ -44,3 +44,4 @@ def add_to(commands: Commands) -> None:
         help="a checkpoint or a run folder; or a Saver checkpoint, a frozen graph or a SavedModel",
     )
     add("--replay", metavar="FILE", help="write the replay buffer to this .npz or .csv file")
+    add("--overwrite", action="store_true", help="replace FILE if it exists")

@@ -6,15 +6,18 @@ import argparse
 import os
 
 from tfharness.cli.command import Commands, Result, add_command
+from tfharness.system.files import check_output
 
 
 def plot(args: argparse.Namespace) -> Result:
     """Draw the learning curves of one or more runs."""
-    from tfharness.runs.plot import plot
+    from tfharness.runs.plot import is_own_picture, plot
 
     first = args.runs[0]
     folder = first if os.path.isdir(first) else os.path.dirname(first)
     out = os.path.join(folder, "curves.png") if args.out is None else args.out
+    if args.out is None:
+        check_output(out, "a plot of ours", is_own_picture)
     drawn = plot(args.runs, out, args.metric)
     return Result({"picture": out, "metrics": drawn}, f"Wrote {out}.")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import TYPE_CHECKING, Any
 
-from tfharness.cli.arguments import add_env_arguments, env_arguments, importable
+from tfharness.cli.arguments import add_env_arguments, assignments, importable
 from tfharness.cli.command import Commands, Result, add_command
 from tfharness.cli.startup import load_tensorflow
 from tfharness.cli.training import add_training_flags, settings_from, training_result
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_STEPS = {"ppo": 100_000, "td3": 20_000, "ddpg": 20_000}
 _EVALUATIONS_PER_DEFAULT_RUN = 5
-#: The key of `agent.metadata` for the `env` and `env_kwargs` that a run is scored on.
+#: The key of `agent.metadata` for the `env` and the `env_kwarg_names` that a run is scored on.
 _SCORED_ON = "scored_on"
 
 
@@ -47,12 +47,12 @@ def train(args: argparse.Namespace) -> Result:
 
 def _start(args: argparse.Namespace) -> Agent:
     settings = settings_from(args)
-    scored_on = _scored_on(args)
+    eval_env_kwargs = assignments("--eval-env-arg", args.eval_env_arg)
     options = {
         "seed": args.seed or 0,
         "workers": args.workers or 0,
         "ray": args.ray,
-        "env_kwargs": env_arguments("--env-arg", args.env_arg),
+        "env_kwargs": assignments("--env-arg", args.env_arg),
     }
     load_tensorflow()
     from tfharness.agents.loading import ALGORITHMS, algorithm_for
@@ -66,9 +66,12 @@ def _start(args: argparse.Namespace) -> Agent:
     with contextlib.ExitStack() as on_failure:
         on_failure.enter_context(agent)
         agent.metadata.pop(_SCORED_ON, None)  # the earlier run's, after --init-from
-        if scored_on:
-            agent.evaluate(1, max_steps=1, **scored_on)  # a mistake should show before training
-            agent.metadata[_SCORED_ON] = scored_on
+        if eval_env_kwargs or args.eval_env not in (None, args.env):
+            env = None if args.eval_env in (None, args.env) else importable(args.eval_env)
+            # A mistake should show before training.
+            agent.evaluate(1, max_steps=1, env=env, env_kwargs=eval_env_kwargs)
+            agent.metadata[_SCORED_ON] = {"env": env, "env_kwarg_names": list(eval_env_kwargs)}
+            agent.eval_env_kwargs = eval_env_kwargs
         on_failure.pop_all()
     return agent
 
@@ -77,11 +80,14 @@ def _resume(args: argparse.Namespace, path: Path) -> Agent:
     from tfharness.runs.loop import check_unchanged
 
     settings = settings_from(args)
-    _check_same_environments(args, path)
+    env_kwargs, eval_env_kwargs = _same_environments(args, path)
     load_tensorflow()
     from tfharness.agents.loading import load_agent
 
-    agent = load_agent(path, args.env, workers=args.workers or 0, ray=args.ray)
+    agent = load_agent(
+        path, args.env, workers=args.workers or 0, ray=args.ray, env_kwargs=env_kwargs
+    )
+    agent.eval_env_kwargs = eval_env_kwargs
     with contextlib.ExitStack() as on_failure:
         on_failure.enter_context(agent)
         check_unchanged(agent, settings, algorithm=args.algo, seed=args.seed)
@@ -89,67 +95,61 @@ def _resume(args: argparse.Namespace, path: Path) -> Agent:
     return agent
 
 
-def _scored_on(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the arguments of `Agent.evaluate` that --eval-env and --eval-env-arg ask for."""
-    env_kwargs = env_arguments("--eval-env-arg", args.eval_env_arg)
-    scored_on: dict[str, Any] = {"env_kwargs": env_kwargs} if env_kwargs else {}
-    if args.eval_env not in (None, args.env):
-        scored_on["env"] = importable(args.eval_env)
-    return scored_on
-
-
 def _score(agent: Agent) -> dict[str, float]:
-    evaluation = agent.evaluate(**agent.metadata.get(_SCORED_ON, {}))
+    from tfharness.system.seeding import derive_seed
+
+    evaluation = agent.evaluate(
+        # The best checkpoint was lucky in these episodes, so no later evaluation may play them.
+        seed=derive_seed(agent.seed, "choosing the best"),
+        env=agent.metadata.get(_SCORED_ON, {}).get("env"),
+        env_kwargs=agent.eval_env_kwargs,
+    )
     info = {f"eval_info/{name}": mean for name, mean in evaluation.mean_info.items()}
     return {"score": evaluation.mean_return, **info}
 
 
-def _check_same_environments(args: argparse.Namespace, path: Path) -> None:
-    """Refuse to resume in other environments, whose scores couldn't be compared with the run's."""
+def _same_environments(args: argparse.Namespace, path: Path) -> list[dict[str, Any]]:
+    """Return the arguments for training and for scoring, which a resumed run can't change."""
     from tfharness import checkpoint
+    from tfharness.agents.arguments import require_all, saved_values
     from tfharness.agents.saved import agent_section
 
     content = checkpoint.read(path, replay=False)
     with checkpoint.parsing(path):
         saved = agent_section(content, path)
         scored_on = content["policy"]["metadata"].get(_SCORED_ON, {})
-        began_with = _as_flags(
-            saved["env"] or args.env,
-            saved.get("env_kwargs", {}),
-            scored_on.get("env", args.env),
-            scored_on.get("env_kwargs", {}),
+        eval_env = scored_on.get("env") or args.env
+    _require_same("environment", saved["env"] or args.env, args.env)
+    _require_same("--eval-env", eval_env, args.eval_env or eval_env)
+    # Such a name imports a module, and opening a file must never run code.
+    if ":" in eval_env and eval_env not in (args.env, args.eval_env):
+        raise ConfigError(f"This run is scored on {eval_env}. Give --eval-env again.")
+    importable(eval_env)
+    arguments = []
+    for group, flag, words, names in (
+        ("env_kwargs", "--env-arg", args.env_arg, saved["env_kwarg_names"]),
+        (
+            "eval_env_kwargs",
+            "--eval-env-arg",
+            args.eval_env_arg,
+            scored_on.get("env_kwarg_names", []),
+        ),
+    ):
+        values = saved_values(content, path, group)
+        for name, value in assignments(flag, words).items():
+            began_with = repr(values.setdefault(name, value)) if name in names else "not set"
+            _require_same(f"{flag} {name}", began_with, repr(value))
+        require_all(names, values, path, flag)
+        arguments.append({name: values[name] for name in names})
+    return arguments
+
+
+def _require_same(what: str, began_with: str, asked: str) -> None:
+    if began_with != asked:
+        raise ConfigError(
+            f"This run's {what} is {began_with}, and resuming can't make it {asked}. Start a new "
+            "run from it with --init-from."
         )
-        # Such a name imports a module, and opening a file must never run code.
-        needs_naming = ":" in scored_on.get("env", "")
-    if needs_naming and args.eval_env is None:
-        raise ConfigError(f"This run is scored on {scored_on['env']}. Give --eval-env again.")
-    asked = _as_flags(
-        args.env,
-        env_arguments("--env-arg", args.env_arg),
-        args.eval_env,
-        env_arguments("--eval-env-arg", args.eval_env_arg),
-    )
-    for flag, value in asked.items():
-        if began_with.get(flag) != value:
-            raise ConfigError(
-                f"This run's {flag} is {began_with.get(flag, 'not set')}, and resuming can't make "
-                f"it {value}. Start a new run from it with --init-from."
-            )
-
-
-def _as_flags(
-    env: str,
-    env_kwargs: Mapping[str, object],
-    eval_env: str | None,
-    eval_env_kwargs: Mapping[str, object],
-) -> dict[str, str]:
-    """Name each value as the command line does."""
-    flags = {"environment": env}
-    if eval_env is not None:
-        flags["--eval-env"] = eval_env
-    for flag, values in (("--env-arg", env_kwargs), ("--eval-env-arg", eval_env_kwargs)):
-        flags.update({f"{flag} {name}": repr(value) for name, value in values.items()})
-    return flags
 
 
 def add_to(commands: Commands) -> None:

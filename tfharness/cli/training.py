@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import re
 from typing import Any, Mapping
 
 from tfharness.cli.arguments import assignments, count
 from tfharness.cli.command import SIGNALLED, Result
-
-_JSON_WORDS = {"none": "null", "inf": "Infinity", "infinity": "Infinity", "nan": "NaN"}
 
 
 def add_training_flags(parser: argparse.ArgumentParser, workers: str) -> None:
@@ -42,20 +39,7 @@ def add_training_flags(parser: argparse.ArgumentParser, workers: str) -> None:
 def settings_from(args: argparse.Namespace) -> dict[str, Any]:
     """Return the changes to a config that --set and --lstm ask for."""
     settings = {} if args.lstm is None else {"lstm_size": args.lstm}
-    for name, text in assignments("--set", args.set).items():
-        settings[name] = _read_setting(text)
-    return settings
-
-
-def _read_setting(text: str) -> Any:
-    """Read JSON5, in any letter case and with Python's words too. Anything else stays text."""
-    import pyjson5
-
-    as_json = re.sub(r"[a-z]+", lambda word: _JSON_WORDS.get(word[0], word[0]), text.lower())
-    try:
-        return pyjson5.decode(as_json)
-    except pyjson5.Json5Exception:
-        return text
+    return {**settings, **assignments("--set", args.set)}
 
 
 def training_result(summary: Mapping[str, Any]) -> Result:

@@ -13,27 +13,28 @@ from tfharness.checkpoint import Content
 from tfharness.errors import CheckpointError
 from tfharness.rollout.replay import ReplayBuffer
 from tfharness.spaces import Space
-from tfharness.system.files import PathLike, check_output
+from tfharness.system.files import PathLike, check_unused
 from tfharness.system.tables import format_table
 
 _MAX_LISTED_VALUES = 64
 
 
 def inspect_checkpoint(
-    path: PathLike, replay_out: PathLike | None = None
+    path: PathLike, replay_out: PathLike | None = None, overwrite: bool = False
 ) -> tuple[dict[str, object], str]:
     """Summarize a checkpoint, or a run folder's latest one.
 
     Args:
         path: The checkpoint or the folder.
         replay_out: A .npz or .csv file to write the replay buffer to.
+        overwrite: Whether that may replace a file.
 
     Returns:
         The summary as plain data, and as text.
     """
     path = checkpoint.locate(path)
     if replay_out is not None:
-        check_output(replay_out, "a replay buffer", inputs=[path])
+        check_unused(replay_out, overwrite, inputs=[path])
     content = checkpoint.read(path)
     with checkpoint.parsing(path):
         policy = content["policy"]
@@ -71,8 +72,8 @@ def _facts(content: Content) -> dict[str, object]:
         facts["imported_from"] = imported["library"]
     # An agent that trains on from an imported policy has an algorithm and environment of its own.
     origin = agent or imported or {}
-    for name in ("algorithm", "env", "env_kwargs", "seed", "written_by"):
-        if origin.get(name) not in (None, {}):
+    for name in ("algorithm", "env", "env_kwarg_names", "seed", "written_by"):
+        if origin.get(name) not in (None, []):
             facts[name] = _plain(origin[name])
     observations, actions = _spaces(content)
     spaces = {"observation_space": repr(observations), "action_space": repr(actions)}

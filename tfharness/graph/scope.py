@@ -326,10 +326,6 @@ class GraphScope:
             self._setters = {}
             self._functions = {}
 
-    def feed_for(self, tensor: Tensor) -> checks.Feed:
-        """Make the function that checks a value for `tensor` and converts it to an array."""
-        return checks.Feed(tensor, self._runtime.bounds.get(tensor.name))
-
     def require_ready(self, action: str) -> None:
         """Raise a `ScopeError` that names `action`, unless the scope is `ready`."""
         self._runtime.require_ready(action)

@@ -18,7 +18,7 @@ from tfharness.rollout.actions import ActionCodec
 from tfharness.rollout.policy import Policy, Reward, State, Step
 from tfharness.spaces import Space, SpaceLike, Value
 from tfharness.system import nest
-from tfharness.system.files import PathLike
+from tfharness.system.files import PathLike, check_output
 
 _NeuralPolicy = TypeVar("_NeuralPolicy", bound="NeuralPolicy")
 
@@ -224,8 +224,18 @@ class NeuralPolicy(Policy):
             )
         return {"policy": self.describe(), "weights": self.get_weights()}
 
-    def save(self, path: PathLike) -> None:
-        """Writes the policy alone, for `load_policy`. Training can't be resumed from it."""
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes the policy alone, for `load_policy`. Training can't be resumed from it.
+
+        Args:
+            path: The file to write. It may replace another policy.
+            overwrite: Whether it may replace anything else, such as an agent's checkpoint.
+
+        Raises:
+            FileError: The file can't be written, or must be kept.
+        """
+        if not overwrite:
+            check_output(path, "a policy alone", checkpoint.holds_only_policy)
         checkpoint.write(path, {"policy": self.describe(), "weights": self.get_weights()})
 
     def close(self) -> None:

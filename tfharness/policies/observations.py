@@ -15,6 +15,8 @@ from tfharness.spaces import Space, Value
 #: A spread that is smaller than this share of the mean is only rounding.
 _ROUNDING = 1e-12
 _SMALLEST_STD = 1e-30
+#: A value this many standard deviations from the mean shows that the statistics are out of date.
+_STRAYING = 6.0
 
 
 class Encoded(NamedTuple):
@@ -129,8 +131,28 @@ class ObservationNormalizer(Normalizer):
         if self._has_columns:
             super().update(samples)
 
-    def freeze_varied(self) -> None:
-        """Makes `update` leave alone the features that have varied so far."""
-        self.frozen = self.frozen | (
-            self.std > np.maximum(_ROUNDING * np.abs(self.mean), _SMALLEST_STD)
+    def newly_varying(self, rows: np.ndarray) -> np.ndarray:
+        """Returns which features have been constant so far, and have another value in `rows`."""
+        if not self._has_columns:
+            return np.zeros(1, bool)
+        mean, variance, _ = self._read()
+        rounding = _ROUNDING * np.abs(mean)
+        moved = np.abs(rows - mean).max(axis=0) > rounding
+        return self.unit_free & ~self.frozen & (np.sqrt(variance) <= rounding) & moved
+
+    def straying(self, rows: np.ndarray) -> np.ndarray:
+        """Returns which features are so far from their mean in `rows` that they near the clip."""
+        if not self._has_columns:
+            return np.zeros(1, bool)
+        farthest = np.abs(rows - self.mean).max(axis=0)
+        limit = np.maximum(_STRAYING * self.std, _ROUNDING * np.abs(self.mean))
+        return ~self.frozen & (farthest > limit)
+
+    def refit(self, rows: np.ndarray, features: np.ndarray) -> None:
+        """Gives the features in this mask the statistics of `rows`, and leaves the others."""
+        mean, variance, count = self._read()
+        self._write(
+            np.where(features, rows.mean(axis=0, dtype=float), mean),
+            np.where(features, rows.var(axis=0, dtype=float), variance),
+            count,
         )

@@ -73,11 +73,6 @@ class StochasticPolicy(TrainablePolicy):
             {**feeds, **image_feeds(images)}, [outputs, tf.exp(self.log_std), *memory]
         )
 
-    @property
-    def tower(self) -> HeadedNetwork:
-        """Another name for `actor_network`, which released programs may use."""
-        return self.actor_network
-
     def probabilities(self, obs: Value, state: State = None, *, mask: Value = None) -> np.ndarray:
         """Returns the chance of each value of each choice. An illegal one's is 0.
 

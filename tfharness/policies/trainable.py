@@ -218,9 +218,7 @@ class TrainablePolicy(NeuralPolicy):
         cls, description: Mapping[str, Any], encoder: Encoder | None, path: PathLike
     ) -> dict[str, Any]:
         check_encoder(description, encoder, path)
-        saved = description.get("inputs", {})
-        names = ("use_cnn", "use_action_mask", "mask_source")
-        return {"encoder": encoder, **{name: saved[name] for name in names if name in saved}}
+        return {"encoder": encoder, **description["inputs"]}
 
     def _input_options(self) -> dict[str, Any]:
         return {

@@ -59,4 +59,4 @@ class EpisodeLog:
         """Takes back what `get_state` gave."""
         self._running[...] = state["running"]
         self._recent.extend(state["recent"])
-        self._recent_info.extend(state.get("recent_info", []))
+        self._recent_info.extend(state["recent_info"])

@@ -12,7 +12,7 @@ import numpy as np
 class Rollout(Mapping[str, np.ndarray]):
     """One iteration's steps. Every array has the shape `[time, environments, ...]`.
 
-    It is also a mapping from names to the arrays, all but the images.
+    It is also a mapping from names to the arrays, all but the images and the extras.
 
     Attributes:
         inputs: What the policy was fed: the encoded observation, not yet normalized, then the
@@ -30,6 +30,7 @@ class Rollout(Mapping[str, np.ndarray]):
             some of gymnasium's vector environments do. Such a step isn't trained on.
         images: The uint8 images that go to the encoder. They aren't part of `inputs`.
         final_images: The images that the steps in `cut` led to, each `[cut.sum(), ...]`.
+        extras: The numbers and arrays that every step had in its `info["extras"]`, by name.
     """
 
     inputs: np.ndarray
@@ -45,6 +46,7 @@ class Rollout(Mapping[str, np.ndarray]):
     idle: np.ndarray
     images: tuple[np.ndarray, ...]
     final_images: tuple[np.ndarray, ...]
+    extras: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
     @property
     def ended(self) -> np.ndarray:

@@ -160,34 +160,20 @@ class ReplayBuffer:
         size = len(state["rows"]["reward"])
         kept = min(size, self.capacity)
         order = (np.arange(size - kept, size) + state["added"] - size) % state["capacity"]
-        rows = {"extras": {}, **state["rows"]}
+        rows = state["rows"]
         self._arrays["extras"] = {}
         if NEXT_MASK in rows["extras"]:
             self._keep_masks(rows["extras"][NEXT_MASK].shape[1])
-        if self._image_leaves:
-            self._restore_final_images(state, order)
-            rows["next_obs"] = self._with_images(
-                rows["next_obs"], itertools.repeat(np.zeros((size, 0), np.uint8))
-            )
+        saved = state["final_images"]
+        self._final_images = (
+            {row: saved[old] for row, old in enumerate(order) if old in saved} if saved else {}
+        )
         nest.map_leaves(
             lambda array, saved: np.take(saved, order, 0, out=array[:kept], mode="clip"),
             self._arrays,
             rows,
         )
         self._added = kept
-
-    def _restore_final_images(self, state: Mapping[str, Any], order: np.ndarray) -> None:
-        if "final_images" in state:
-            saved = state["final_images"]
-            self._final_images = {row: saved[old] for row, old in enumerate(order) if old in saved}
-            return
-        # The first release stored every next image.
-        images = self._images_in(state["rows"]["obs"])
-        next_images = self._images_in(state["rows"]["next_obs"])
-        self._final_images = {}
-        for row, old in enumerate(order):
-            self._link(row, [array[old] for array in images])
-            self._final_images[row] = [array[old].copy() for array in next_images]
 
     def _keep_masks(self, width: int) -> None:
         if NEXT_MASK not in self._arrays["extras"]:

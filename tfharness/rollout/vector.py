@@ -25,7 +25,8 @@ class VectorEnv(abc.ABC):
 
     `info` may also have `action_mask`, the legal choices for the observations that are returned,
     and `final_action_mask`, those for `final_obs`. Other numbers in it are reported for the
-    environments whose episodes end. The arrays that are returned may be refilled at each step.
+    environments whose episodes end. `info["extras"]`, a dict of arrays, is recorded with every
+    step, as `Rollout.extras`. The arrays that are returned may be refilled at each step.
 
     Attributes:
         num_envs: How many environments there are.

@@ -9,7 +9,7 @@ from typing import Any, Iterator
 
 from tfharness.errors import FileError
 from tfharness.graph.compat import tf, v1
-from tfharness.runs.metrics import Row
+from tfharness.runs.metrics import OWN_EVENTS, Row
 from tfharness.system.files import atomic_path
 
 _FILE_VERSION = "brain.Event:2"
@@ -26,7 +26,7 @@ class EventWriter:
         self._folder = folder
         with self._writing():
             folder.mkdir(exist_ok=True)
-            earlier = [_truncate(path, kept_steps) for path in folder.glob("events.out.*")]
+            earlier = [_truncate(path, kept_steps) for path in folder.glob(OWN_EVENTS)]
             self.last_step = max(earlier, default=0)
             path = folder / f"events.out.tfevents.{time.time():.6f}"
             self._writer = v1.io.TFRecordWriter(str(path))

@@ -8,6 +8,7 @@ row is kept in a file of its own until it is logged, and a resume that finds it 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import numbers
 import os
@@ -15,11 +16,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Mapping
 
 from tfharness import checkpoint
+from tfharness.agents.arguments import arguments_path, remove_arguments, write_checkpoint
 from tfharness.checkpoint import BEST, LATEST
 from tfharness.errors import CheckpointError, ConfigError, FileError, warn
 from tfharness.runs import metrics
 from tfharness.runs.lock import FolderLock
-from tfharness.runs.metrics import METRICS, Row
+from tfharness.runs.metrics import METRICS, OWN_EVENTS, Row
 from tfharness.system import files
 from tfharness.system.files import TEMPORARY_PREFIX, PathLike
 
@@ -90,6 +92,9 @@ class RunFolder:
         """Make the staged agent the folder's run, in place of any old one."""
         for path in (*self._records(), self.path / _AWAITING_SCORE):
             files.remove(path)
+        remove_arguments(self.latest)
+        if arguments_path(self.path / _STAGED).exists():
+            files.rename(arguments_path(self.path / _STAGED), arguments_path(self.latest))
         files.rename(self.path / _STAGED, self.latest)
         self._open_logs([], 0)
 
@@ -131,7 +136,7 @@ class RunFolder:
         if self.best_score is None or evaluation["score"] >= self.best_score:
             content = checkpoint.read(self.latest, replay=False)
             content["policy"]["metadata"]["evaluation"] = {**evaluation, "steps": steps}
-            checkpoint.write(self.best, content)
+            write_checkpoint(self.best, content)
             self.best_score = evaluation["score"]
 
     def close(self) -> None:
@@ -140,6 +145,7 @@ class RunFolder:
             self._events.close()
         with contextlib.suppress(FileError):  # the folder may be gone
             files.remove(self.path / _STAGED)
+            remove_arguments(self.path / _STAGED)
         self._lock.release()
 
     def _open_logs(self, rows: list[Row], kept_steps: int) -> None:
@@ -166,13 +172,18 @@ class RunFolder:
             with checkpoint.parsing(self.best):
                 score = content["policy"]["metadata"]["evaluation"]["score"]
         except CheckpointError as error:
-            warn(f"{error} The next evaluation replaces it.")
+            if not checkpoint.is_damaged(self.best):
+                raise
+            names = (self.path / f"best.damaged-{number}.tfh" for number in itertools.count(1))
+            aside = next(path for path in names if not path.exists())
+            files.rename(self.best, aside)
+            warn(f"{error} It is now {aside.name}, and the next evaluation replaces it.")
             return None
         return score if _is_score(score) else None
 
     def _records(self) -> list[Path]:
         """List the files of a run that are here, other than its latest checkpoint."""
-        paths = [self.best, self.path / METRICS, *(self.path / _EVENTS).glob("events.out.*")]
+        paths = [self.best, self.path / METRICS, *(self.path / _EVENTS).glob(OWN_EVENTS)]
         return [path for path in paths if path.exists()]
 
 

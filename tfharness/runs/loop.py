@@ -109,7 +109,7 @@ class Run:
         deadline = time.monotonic() + 60 * (minutes or math.inf)
         limits = _Limits(steps, deadline, evaluate_every, stop_when)
         with Deferral(*STOP_SIGNALS, notice=_STOPPING if report else "") as stop:
-            with contextlib.closing(Progress(steps, agent.steps, deadline, report)) as progress:
+            with contextlib.closing(Progress(steps, agent.steps, report)) as progress:
                 loop = _Loop(self._files, agent, evaluate, limits, stop, progress)
                 loop.run(self._resume)
         return loop.summary()

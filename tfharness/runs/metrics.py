@@ -13,6 +13,8 @@ from tfharness.system.output import to_json
 from tfharness.system.text import decode
 
 METRICS = "metrics.jsonl"
+#: The names of our event files end in a time. Other programs add their host's name to it.
+OWN_EVENTS = f"events.out.tfevents.{'[0-9]' * 10}.{'[0-9]' * 6}"
 #: One iteration's metrics by name. It always has `steps`.
 Row = Dict[str, Any]
 

@@ -56,6 +56,22 @@ def check_output(
             )
 
 
+def check_unused(path: PathLike, overwrite: bool, *, inputs: Iterable[object] = ()) -> None:
+    """Refuse to write where the user may have data of their own, such as a table or a graph.
+
+    Args:
+        path: The file that a command is to write.
+        overwrite: Whether --overwrite was given. Even then, an input or a checkpoint stays.
+        inputs: What the command reads, as for `check_output`.
+
+    Raises:
+        FileError: `path` can't name a file, or names one that must be kept.
+    """
+    check_output(path, "this kind of file", inputs=inputs)
+    if not overwrite and os.path.exists(path) and os.path.getsize(path):
+        raise FileError(f"{path} exists already. Give --overwrite to replace it, or another name.")
+
+
 def is_same_file(path: PathLike, other: object) -> bool:
     """Tell whether `other` is a path too, and leads to the same existing file or folder."""
     with contextlib.suppress(OSError):
@@ -73,18 +89,24 @@ def starts_with(path: PathLike, prefix: bytes) -> bool:
 
 
 @contextlib.contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary file that is synced and renamed to `path` if the block succeeds."""
+def atomic_path(path: PathLike, *, private: bool = False) -> Iterator[Path]:
+    """Yield a temporary file that is synced and renamed to `path` if the block succeeds.
+
+    A file that it replaces passes on its permissions, and a link is written through. Only its
+    owner can read a `private` file.
+    """
     with _writing(path):
         _check_replaceable(path)
-        target = Path(path).absolute()
+        target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         # The suffix stays, since writers of pictures and videos choose their format by it.
-        temporary = target.parent / f"{_temporary_name()}{target.suffix}"
+        temporary = target.parent / f"{_temporary_name()}{Path(path).suffix}"
         try:
-            temporary.touch()
+            temporary.touch(0o600 if private or target.exists() else 0o666)
             yield temporary
             _fsync(temporary, os.O_RDWR)
+            if not private:
+                _copy_permissions(target, temporary)
             _replace(temporary, target)
         finally:
             with contextlib.suppress(OSError):
@@ -97,7 +119,7 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
     if not os.fspath(path):
         raise FileError("The name of the folder to write is empty.")
     with _writing(path):
-        target = Path(path).absolute()
+        target = Path(os.path.realpath(path))
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise FileError(f"{path} exists already. Remove it, or give another name.")
         temporary = target.parent / _temporary_name()
@@ -114,6 +136,7 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
 def rename(source: Path, target: Path) -> None:
     """Give a file another name in its folder, in place of any file that has it."""
     with _writing(target):
+        _copy_permissions(target, source)
         _replace(source, target)
 
 
@@ -144,6 +167,13 @@ def _check_replaceable(path: PathLike) -> None:
     if not stat.S_ISREG(mode):
         found = "a folder" if stat.S_ISDIR(mode) else "a device or a pipe"
         raise FileError(f"Can't write {path}: it is {found}. Give a file name.")
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    if old.exists():
+        shutil.copymode(old, new)
+        with contextlib.suppress(OSError, AttributeError):  # only root may, and not on Windows
+            os.chown(new, old.stat().st_uid, old.stat().st_gid)
 
 
 def _is_no_checkpoint(path: Path) -> bool:

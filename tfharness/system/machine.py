@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
-import os
 from pathlib import Path
 
 import psutil
@@ -45,8 +43,6 @@ def require_memory(needed: int, what: str, cure: str) -> None:
 
 def usable_cores() -> int:
     """Count the cores that this process may run on, within a container's quota if it has one."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
-        cores = min(cores or 1, math.ceil(quota / period))
-    return cores or 1
+    import joblib  # it is slow to import, and workers never ask
+
+    return int(joblib.cpu_count())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import re
 from pathlib import Path
@@ -32,15 +33,26 @@ def read_text(path: PathLike, max_bytes: int) -> str:
     try:
         with open(path, "rb") as file:
             too_large = Path(path).stat().st_size > max_bytes
-            data = b"" if too_large else file.read(max_bytes + 1)  # a pipe has no size
+            # A pipe has no size, and one large read would reserve all the memory that it asks for.
+            chunks = iter(lambda: file.read(MEGABYTE), b"")
+            data = (
+                b"" if too_large else b"".join(itertools.islice(chunks, max_bytes // MEGABYTE + 1))
+            )
     except OSError as error:
         raise FileError(f"Can't read {path}: {error.strerror}.") from None
     if too_large or len(data) > max_bytes:
         raise FileError(f"{path} is larger than the limit of {max_bytes // MEGABYTE} MB.")
+    check_not_pointer(data, path)
     text = decode(data)
     if not text or text.isspace():
         raise FileError(f"{path} is empty.")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip(_DOS_END_OF_FILE)
+
+
+def check_not_pointer(start: bytes, path: PathLike) -> None:
+    """Raise FileError if a file that begins with these bytes only stands in for one in Git LFS."""
+    if start.startswith(b"version https://git-lfs"):
+        raise FileError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
 
 
 def peek_text(path: PathLike) -> str:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tfharness.errors import ConfigError, FileError
-from tfharness.policies.export.frozen import is_frozen, write_frozen
-from tfharness.policies.export.onnx import is_onnx, write_onnx
+from tfharness.policies.export.frozen import write_frozen
+from tfharness.policies.export.onnx import write_onnx
 from tfharness.policies.export.saved_model import write_saved_model
-from tfharness.policies.export.serving import serving_graph
+from tfharness.policies.export.serving import MARK, serving_graph
 from tfharness.policies.neural import NeuralPolicy
 from tfharness.system.files import PathLike, check_output
 
@@ -20,15 +20,16 @@ FORMATS = tuple(_WRITERS)
 
 
 def export_policy(
-    policy: NeuralPolicy, path: PathLike, format: str | None = None
+    policy: NeuralPolicy, path: PathLike, format: str | None = None, *, overwrite: bool = False
 ) -> dict[str, Any]:
     """Write a policy's noiseless actions, with its normalizer and memory, for other runtimes.
 
     Args:
         policy: An agent's `policy`, or one from `load_policy` or `import_policy`.
-        path: The file or folder to write. It may replace only a file of the same format.
+        path: The file or folder to write. It may replace an earlier export.
         format: "saved_model", "frozen" or "onnx". By default `.pb` means a frozen graph, `.onnx`
             means ONNX, and a name with no suffix means a SavedModel.
+        overwrite: Whether it may replace a file that another program wrote.
 
     Returns:
         The `format`, and the `inputs` and `outputs`, which map each tensor's name to its dtype
@@ -43,13 +44,15 @@ def export_policy(
     format = format or _format_of(Path(path))
     if format not in FORMATS:
         raise ConfigError(f"There is no export format {format!r}. Use {', '.join(FORMATS)}.")
-    if format == "frozen":
-        check_output(path, "a frozen graph", is_frozen)
-    elif format == "onnx":
-        check_output(path, "an ONNX model", is_onnx)
+    if format != "saved_model":
+        check_output(path, "an export of ours", None if overwrite else _is_export)
     graph = serving_graph(policy)
     _WRITERS[format](graph, path)
     return {"format": format, "inputs": graph.inputs, "outputs": graph.outputs}
+
+
+def _is_export(path: Path) -> bool:
+    return MARK.encode() in path.read_bytes()
 
 
 def _format_of(path: Path) -> str:

@@ -2,11 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
-from google.protobuf.message import DecodeError
-
-from tfharness.graph.compat import v1
 from tfharness.policies.export.serving import ServingGraph
 from tfharness.system.files import PathLike, atomic_path
 
@@ -15,12 +10,3 @@ def write_frozen(graph: ServingGraph, path: PathLike) -> None:
     """Write the graph to one file."""
     with atomic_path(path) as temporary:
         temporary.write_bytes(graph.definition.SerializeToString())
-
-
-def is_frozen(path: Path) -> bool:
-    """Tell whether a file holds a `GraphDef`."""
-    try:
-        nodes = v1.GraphDef.FromString(path.read_bytes()).node
-    except DecodeError:
-        return False
-    return len(nodes) > 0 and all(node.op for node in nodes)

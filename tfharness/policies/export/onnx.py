@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from pathlib import Path
 from typing import Iterator
 
 from tfharness.errors import ConfigError
 from tfharness.graph.compat import without_deprecation_notices
-from tfharness.policies.export.serving import ServingGraph
+from tfharness.policies.export.serving import MARK, ServingGraph
 from tfharness.system.files import PathLike, atomic_path
 
 OPSET = 15
@@ -22,7 +21,9 @@ def write_onnx(graph: ServingGraph, path: PathLike) -> None:
         import onnx
         import tf2onnx
     except ImportError:
-        raise ConfigError("Writing ONNX needs tf2onnx: pip install tf2onnx") from None
+        raise ConfigError(
+            "Writing ONNX needs our extra. In the project's folder: pip install '.[onnx]'"
+        ) from None
     inputs = [f"{name}:0" for name in graph.inputs]
     outputs = [f"{name}:0" for name in graph.outputs]
     with _silent("tf2onnx"), without_deprecation_notices():
@@ -51,6 +52,7 @@ def write_onnx(graph: ServingGraph, path: PathLike) -> None:
             "graph or a SavedModel."
         )
     model.ir_version = _IR_VERSION
+    model.doc_string = MARK
     try:
         onnx.checker.check_model(model)
     except onnx.checker.ValidationError as error:
@@ -58,13 +60,6 @@ def write_onnx(graph: ServingGraph, path: PathLike) -> None:
         raise ConfigError(f"tf2onnx can't convert this policy: {cause}") from None
     with atomic_path(path) as temporary:
         temporary.write_bytes(model.SerializeToString())
-
-
-def is_onnx(path: Path) -> bool:
-    """Tell whether a file starts as a model does: with its format's version, then a text field."""
-    with path.open("rb") as file:
-        start = file.read(3)
-    return start[:1] == b"\x08" and start[2:] in (b"\x12", b"\x1a", b"\x22", b"\x3a")
 
 
 @contextlib.contextmanager

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from tfharness.graph.compat import tf, v1, without_deprecation_notices
+from pathlib import Path
+
+from tfharness.graph.compat import Message, tf, v1, without_deprecation_notices
+from tfharness.graph.saver import first_line
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.export.serving import ServingGraph
 from tfharness.system.files import PathLike, atomic_folder
@@ -19,9 +22,16 @@ def write_saved_model(graph: ServingGraph, path: PathLike) -> None:
                 outputs={name: tensor(f"{name}:0") for name in graph.outputs},
             )
         scope.initialize()
-        builder = v1.saved_model.Builder(str(temporary))
+        _write(scope, signature, temporary)
+
+
+def _write(scope: GraphScope, signature: Message, folder: Path) -> None:
+    try:
+        builder = v1.saved_model.Builder(str(folder))
         with scope.graph.as_default():
             builder.add_meta_graph_and_variables(
                 scope.session, ["serve"], {"serving_default": signature}, strip_default_attrs=True
             )
         builder.save()
+    except tf.errors.OpError as error:
+        raise OSError(first_line(error)) from None  # which `atomic_folder` reports

@@ -16,6 +16,9 @@ from tfharness.rollout.masks import MASK_KEY
 from tfharness.spaces import Space
 from tfharness.system import nest
 
+#: Every export has these words in it, so that a later one knows that it may replace it.
+MARK = "exported by tfharness"
+
 
 class ServingGraph(NamedTuple):
     """One noiseless step of a policy, with its weights as constants.
@@ -46,6 +49,7 @@ def serving_graph(policy: NeuralPolicy) -> ServingGraph:
         frozen = v1.train.export_meta_graph(
             graph_def=frozen, graph=tf.Graph(), strip_default_attrs=True
         ).graph_def
+    frozen.node[-1].attr["_origin"].s = MARK.encode()
     return ServingGraph(frozen, _describe(inputs), _describe(outputs))
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import importlib
 import inspect
+import sys
+from pathlib import Path
 from types import ModuleType
 from typing import Any, Callable, Iterator, Mapping, Union
 
@@ -60,9 +62,25 @@ def make_env(source: EnvSource, env_kwargs: EnvKwargs | None = None) -> GymEnv:
             f"Can't make {source!r}: {module!r} isn't a module's name. Write it as `import` "
             "does, as in my_package.my_env:MyEnv."
         )
-    if colon and name.isidentifier():
+    if _names_factory(module, name):
         return _call_factory(_import_factory(module, name), env_kwargs)
     return _make_registered(source, env_kwargs)
+
+
+def name_of(source: object) -> str | None:
+    """Returns an id, or "module:name" for a class or a function. A lambda has none."""
+    if isinstance(source, str):
+        module, _, name = source.rpartition(":")
+        if not _names_factory(module, name):
+            return source
+        source = _import_factory(module, name)
+    factory: Any = getattr(source, "make", source)
+    if not getattr(factory, "__name__", "").isidentifier():
+        return None
+    module = factory.__module__
+    if module == "__main__":  # other programs know a script by its file's name
+        module = Path(getattr(sys.modules[module], "__file__", module)).stem
+    return f"{module}:{factory.__qualname__}"
 
 
 def check_env_kwargs(env_kwargs: EnvKwargs | None) -> dict[str, Any]:
@@ -104,6 +122,17 @@ def _register_installed_envs() -> None:
             register = entry_point.load()
             if callable(register):
                 register()
+
+
+def _names_factory(module: str, name: str) -> bool:
+    """After a module comes a class or a function, or an id that importing the module registers."""
+    if not (module and all(module.split(".")) and name.isidentifier()):
+        return False
+    with contextlib.suppress(ImportError):
+        if not hasattr(importlib.import_module(module), name):
+            ids = [env_id for library in gym_libraries() for env_id in registry_of(library)]
+            return not any(env_id.rpartition("-v")[0] == name or env_id == name for env_id in ids)
+    return True
 
 
 def _import_factory(module: str, name: str) -> Callable[..., GymEnv]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Dict, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from tfharness.rollout.vector import Info, VectorStep
 from tfharness.spaces import Value
 from tfharness.system import nest
 
+EXTRAS_KEY = "extras"
 #: What a `VectorEnv` tells the agent in `info`, beside the user's own numbers.
-_CONTRACT_KEYS = {"final_action_mask", "final_obs", "raw_reward", "restarting"}
+_CONTRACT_KEYS = {"final_action_mask", "final_obs", "raw_reward", "restarting", EXTRAS_KEY}
+Extras = Dict[str, np.ndarray]
 
 
 class Observed(NamedTuple):
@@ -47,6 +49,7 @@ class StepResult(NamedTuple):
         idle: Whether the environment ignored its action, and spent the step on restarting.
             Such a step counts as terminated, and belongs to no episode.
         episode_info: For each environment whose episode ended, the numbers in its `info`.
+        extras: The arrays in `info["extras"]`.
     """
 
     observed: Observed
@@ -57,6 +60,7 @@ class StepResult(NamedTuple):
     truncated: np.ndarray
     idle: np.ndarray
     episode_info: dict[int, dict[str, float]]
+    extras: Extras
 
     @classmethod
     def of(cls, step: VectorStep) -> StepResult:
@@ -73,12 +77,33 @@ class StepResult(NamedTuple):
             final = Observed.of(info["final_obs"], {MASK_KEY: info.get("final_action_mask")})
         episode_info = {row: _episode_numbers(info, row) for row in finished}
         raw_reward = np.array(info.get("raw_reward", reward))
-        return cls(observed, final, reward, raw_reward, terminated, truncated, idle, episode_info)
+        extras = extras_in(info)
+        return cls(
+            observed, final, reward, raw_reward, terminated, truncated, idle, episode_info, extras
+        )
 
     @property
     def ended(self) -> np.ndarray:
         """Whether the next observation starts a new episode."""
         return self.terminated | self.truncated
+
+
+def extras_in(info: Mapping[str, Any]) -> Extras:
+    """Returns copies of the numbers and arrays in `info["extras"]`."""
+    extras = info.get(EXTRAS_KEY)
+    if not isinstance(extras, dict):
+        return {}
+    arrays = {name: np.array(value) for name, value in extras.items()}
+    return {name: array for name, array in arrays.items() if array.dtype.kind in "biuf"}
+
+
+def join_extras(parts: Sequence[Extras], join: Callable[..., np.ndarray] = np.stack) -> Extras:
+    """Joins the extras of several steps or environments. One that some lack is left out."""
+    shared = [name for name in parts[0] if all(name in part for part in parts)]
+    try:
+        return {name: join([part[name] for part in parts]) for name in shared}
+    except ValueError:
+        raise EnvError('Each array in info["extras"] must have one shape at every step.') from None
 
 
 def numbers_in(info: Mapping[str, Any], prefix: str = "") -> dict[str, float]:

@@ -9,7 +9,13 @@ import numpy as np
 from tfharness.errors import ConfigError
 from tfharness.rollout.envs.checked import CheckedEnv
 from tfharness.rollout.envs.making import GymEnv
-from tfharness.rollout.envs.results import numbers_in, one_per_env
+from tfharness.rollout.envs.results import (
+    EXTRAS_KEY,
+    extras_in,
+    join_extras,
+    numbers_in,
+    one_per_env,
+)
 from tfharness.rollout.masks import MASK_KEY
 from tfharness.rollout.vector import Info, VectorEnv, VectorStep
 from tfharness.spaces import Value
@@ -51,6 +57,9 @@ class SerialEnvs(VectorEnv):
             "final_obs": obs,
             "final_info": np.empty(self.num_envs, object),
             "raw_reward": np.array([env.raw_reward for env in self._envs]),
+            EXTRAS_KEY: join_extras([extras_in(env.info) for env in self._envs])
+            if EXTRAS_KEY in self._envs[0].info
+            else {},
             **self._masks("final_action_mask"),
         }
         if any(terminated) or any(truncated):

@@ -5,6 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable, Mapping, Sequence
 
+import numpy as np
+
+from tfharness.rollout.envs.results import EXTRAS_KEY, extras_in, join_extras
 from tfharness.rollout.vector import Info, VectorEnv, VectorStep
 from tfharness.rollout.workers.group import WorkerGroup, shares
 from tfharness.spaces import Value
@@ -39,7 +42,11 @@ class ShardedEnvs(VectorEnv):
     def step(self, actions: Value) -> VectorStep:
         """Steps every environment, and restarts those whose episodes end."""
         calls: list[Any] = [((nest.take(actions, share),), {}) for share in self.shares]
-        return nest.concatenate(self.workers.call("step", calls))
+        steps = self.workers.call("step", calls)
+        extras = join_extras([extras_in(step[-1]) for step in steps], np.concatenate)
+        joined = nest.concatenate([(*step[:-1], {**step[-1], EXTRAS_KEY: {}}) for step in steps])
+        joined[-1][EXTRAS_KEY] = extras
+        return joined
 
     def get_state(self) -> list[Any]:
         """Returns each environment's state."""

@@ -104,7 +104,7 @@ def _connect(address: str) -> ModuleType:
         import ray
     except ImportError:
         raise ConfigError(
-            "Ray isn't installed. In the project's folder: pip install \".[ray]\""
+            "Ray isn't installed. In the project's folder: pip install '.[ray]'"
         ) from None
     if not ray.is_initialized():
         own_cluster = {"include_dashboard": False} if address == "local" else {}
