@@ -27,8 +27,10 @@ def migrate(content: Section) -> Section:
     if policy["kind"] in ("stochastic", "deterministic"):
         policy.setdefault("custom_encoder", False)
         policy.setdefault("inputs", {**_NO_IMAGES_OR_MASKS, "mask_source": None})
+    policy.setdefault("inputs", {"mask_source": None})
     if "agent" in content:
         _migrate_agent(content["agent"], content["weights"])
+        _note_wrapper_statistics((content["agent"]["envs"] or [None])[0], policy["metadata"])
         if content["agent"].get("replay") is not None:
             _migrate_replay(content["agent"]["replay"], policy)
     _take_out_arguments(content)
@@ -47,6 +49,15 @@ def _migrate_agent(agent: Section, weights: Section) -> None:
         # A normalizer with a floor was fitted once, to the warm-up, and kept no such count.
         agent["normalized_steps"] = agent["counters"]["steps"] if weights["obs_norm/count"] else 0
     agent.pop("fixed_scales", None)
+
+
+def _note_wrapper_statistics(env: Any, metadata: Section) -> None:
+    """Only the environments' states had what a `NormalizeObservation` had learned."""
+    single = env.get("env") if isinstance(env, dict) else None
+    if isinstance(single, dict) and "return" in single:
+        found = [layer["obs_rms"] for layer in single.get("statistics", []) if "obs_rms" in layer]
+        if any(moments["count"] > 1 for moments in found):
+            metadata.setdefault("wrapper_statistics", found)
 
 
 def _migrate_replay(replay: Section, policy: Section) -> None:

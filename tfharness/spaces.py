@@ -29,6 +29,7 @@ class Space:
         high: A leaf's highest values.
         discrete: Whether a leaf holds choices, which networks see one-hot, or quantities.
         parts: The dict or tuple of spaces inside, or None for a leaf.
+        order: A dict's keys as the environment's own space has them. A flat mask follows that.
         shape: A leaf's shape.
         dtype: A leaf's dtype.
         counts: How many values each element of a discrete leaf has.
@@ -37,14 +38,20 @@ class Space:
     """
 
     def __init__(
-        self, low: Value = 0, high: Value = 0, discrete: bool = False, parts: Any = None
+        self,
+        low: Value = 0,
+        high: Value = 0,
+        discrete: bool = False,
+        parts: Any = None,
+        order: Iterable[Any] = (),
     ) -> None:
         self.low, self.high = np.asarray(low), np.asarray(high)
         self.shape, self.dtype = self.low.shape, self.low.dtype
         self.discrete, self.parts = discrete, parts
+        self.order = list(order or parts) if isinstance(parts, dict) else []
         self.counts = np.zeros(0, int)
         if discrete:
-            self.counts = (self.high.astype(int) - self.low + 1).ravel()
+            self.counts = (self.high.astype(int) - self.low.astype(int) + 1).ravel()
         self._starts = np.cumsum(self.counts) - self.counts
         if parts is None:
             self.leaves = [self]
@@ -66,7 +73,8 @@ class Space:
         if "Dict" in kinds:
             # Libraries and versions order a Dict differently, and a network's columns mustn't move.
             return cls(
-                parts={key: cls.of(space.spaces[key]) for key in sorted(space.spaces, key=str)}
+                parts={key: cls.of(space.spaces[key]) for key in sorted(space.spaces, key=str)},
+                order=space.spaces,
             )
         if "Tuple" in kinds:
             return cls(parts=tuple(map(cls.of, space.spaces)))
@@ -80,8 +88,8 @@ class Space:
         if "MultiBinary" in kinds:
             return cls(np.zeros(space.shape, space.dtype), np.ones(space.shape, space.dtype), True)
         if kinds & {"Discrete", "MultiDiscrete"}:
-            counts = np.asarray(space.n if "Discrete" in kinds else space.nvec)
-            low = np.zeros_like(counts) + getattr(space, "start", 0)
+            counts = np.asarray(space.n if "Discrete" in kinds else space.nvec, int)
+            low = np.zeros_like(counts) + np.asarray(getattr(space, "start", 0), int)
             return cls(
                 np.asarray(low, space.dtype), np.asarray(low + counts - 1, space.dtype), True
             )
@@ -94,19 +102,23 @@ class Space:
         if parts is None:
             return cls(**state)
         if isinstance(parts, dict):
-            return cls(parts={key: cls.from_state(part) for key, part in parts.items()})
+            parts = {key: cls.from_state(part) for key, part in parts.items()}
+            return cls(parts=parts, order=state.get("order", ()))
         return cls(parts=tuple(map(cls.from_state, parts)))
 
     def get_state(self) -> dict[str, Any]:
         """Returns the space as values that a checkpoint can hold."""
         if self.parts is None:
             return {"low": self.low, "high": self.high, "discrete": self.discrete}
-        return {"parts": self._rebuild(part.get_state() for _, part in self._items())}
+        parts = self._rebuild(part.get_state() for _, part in self._items())
+        return {"parts": parts, "order": self.order} if self.order else {"parts": parts}
 
     @property
     def bounded(self) -> np.ndarray:
         """Which elements of a leaf have two finite bounds."""
         reach = np.maximum(np.abs(self.low.astype(float)), np.abs(self.high.astype(float)))
+        if self.dtype == np.int32:  # gymnasium turns infinity into the dtype's limit, or near it
+            return reach < 2**31 - 3
         return reach < (1e30 if self.dtype.kind == "f" else LARGEST_WHOLE)
 
     @property
@@ -218,16 +230,17 @@ class Space:
         pairs = self._pair(value, name)
         return [found for part, item, key in pairs for found in part.out_of_bounds(item, key)]
 
-    def encode(self, batch: Value) -> np.ndarray:
-        """Returns a conforming batch as float32 `[rows, encoded_size]`, with choices one-hot."""
+    def encode(self, batch: Value, dtype: type = np.float32) -> np.ndarray:
+        """Returns a conforming batch as floats, `[rows, encoded_size]`, with choices one-hot."""
         if self.parts is not None:
             leaves = zip(self.leaves, self.flatten(batch))
-            return np.concatenate([leaf.encode(values) for leaf, values in leaves], axis=1)
+            return np.concatenate([leaf.encode(values, dtype) for leaf, values in leaves], axis=1)
         rows = batch.reshape(len(batch), self.low.size)
         if not self.discrete:
-            return rows.astype(np.float32, copy=False)
-        hot = np.zeros((len(rows), self.encoded_size), np.float32)
-        hot[np.arange(len(rows))[:, None], rows.astype(int) - self.low.ravel() + self._starts] = 1
+            return rows.astype(dtype, copy=False)
+        hot: np.ndarray = np.zeros((len(rows), self.encoded_size), dtype)
+        columns = rows.astype(int) - self.low.ravel().astype(int) + self._starts
+        hot[np.arange(len(rows))[:, None], columns] = 1
         return hot
 
     def one_hot_mask(self) -> np.ndarray:
@@ -267,9 +280,13 @@ class Space:
             if not isinstance(value, Mapping) or value.keys() != self.parts.keys():
                 found = list(value) if isinstance(value, Mapping) else f"a {type(value).__name__}"
                 raise SpaceError(f"{name} must have the keys {list(self.parts)}, not {found}.")
-        elif not isinstance(value, (tuple, list)) or len(value) != len(self.parts):
+        elif not _is_sequence(value) or len(value) != len(self.parts):
             raise SpaceError(f"{name} must be a tuple of {len(self.parts)}, not {value!r}.")
         return [(part, value[key], f"{name}[{key!r}]") for key, part in self._items()]
+
+
+def _is_sequence(value: Value) -> bool:
+    return isinstance(value, (tuple, list)) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def _numbers(value: Value, name: str) -> np.ndarray:

@@ -42,7 +42,7 @@ def test_training_resuming_evaluating_and_exports_keep_to_the_mask(
         else:
             feeds = {"obs": observations, "action_mask": masks}
             expected = policy.act(observations, mask=masks).action
-            with pytest.warns(th.HarnessWarning, match="mask="):
+            with pytest.raises(th.FeedError, match="mask="):
                 policy.act(observations)
         if policy.state_size:
             feeds.update(state=np.zeros((20, policy.state_size)), prev_reward=np.zeros(20))

@@ -114,7 +114,7 @@ def test_any_batch_acts_like_single_actors_that_track_action_and_reward():
             == policy.action_space.encode(nest.take(action, None))[0].tolist()
         )
         assert np.abs(together.state[-1] - together.state[0]).max() > 1e-3
-        with pytest.warns(th.HarnessWarning, match="previous reward"):
+        with pytest.raises(th.FeedError, match="previous reward"):
             alone[0](observations[0])
 
 

@@ -26,6 +26,18 @@ def test_ppos_defaults_learn_from_a_feature_as_small_as_a_price_return():
         assert agent.learn(4096).evaluate(30).mean_return > 9
 
 
+def test_a_float64_feature_is_centred_before_it_loses_its_digits():
+    class Timestamp(toys.Sign):
+        observation_space = toys.spaces.Box(0, np.inf, (1,), np.float64)
+
+        def observe(self):
+            self.x = self.rng.randn()
+            return np.array([1.7e9 + 10 * (self.x > 0)])
+
+    with th.PPO(Timestamp, th.PPOConfig([16], rollout_steps=32, learning_rate=3e-3)) as agent:
+        assert agent.learn(768).evaluate(10).mean_return == 10
+
+
 @pytest.mark.parametrize(
     ("algorithm", "config"),
     [

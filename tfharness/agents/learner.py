@@ -22,6 +22,8 @@ from tfharness.rollout.batch import Evaluation
 from tfharness.rollout.envs.batching import Env, make_vector_env, separate_source
 from tfharness.rollout.envs.making import EnvKwargs, check_env_kwargs
 from tfharness.rollout.envs.results import Observed, StepResult
+from tfharness.rollout.envs.sharded import wrapper_statistics
+from tfharness.rollout.envs.wrappers import STATISTICS_KEY
 from tfharness.rollout.episodes import EpisodeLog
 from tfharness.rollout.evaluation import evaluate
 from tfharness.spaces import Value
@@ -96,6 +98,7 @@ class Learner(abc.ABC):
             self._start_episode()
             self._observed = Observed.of(*self.envs.reset(seed=_seeds(seed, "env", count)))
             self.policy.note_mask_source(self._observed, count)
+            self._has_wrapper_statistics = bool(wrapper_statistics(self.envs))
             self._begin()
         except BaseException:
             self.close()
@@ -161,6 +164,8 @@ class Learner(abc.ABC):
         self._interrupted = True
         losses = self._iterate(limit if limit is None else check_integer("limit", limit, 1))
         self._require_finite(losses, "training's metrics")
+        if self._has_wrapper_statistics:
+            self.metadata[STATISTICS_KEY] = wrapper_statistics(self.envs)
         self._interrupted = False
         self.iterations += 1
         return {
@@ -235,7 +240,7 @@ class Learner(abc.ABC):
         """
         env_kwargs = check_env_kwargs(env_kwargs)
         if env is None:
-            env = separate_source(self._source)
+            env = separate_source(self._source, self.envs)
             env_kwargs = {**self.env_kwargs, **env_kwargs}
         seed = self.seed if seed is None else seed
         return evaluate(
@@ -276,6 +281,7 @@ class Learner(abc.ABC):
         Raises:
             SpaceError: The observation or the mask doesn't fit its space.
             EnvError: The mask allows nothing.
+            FeedError: The policy was trained with a mask or a reward, and gets none.
         """
         if episode_start:
             self._start_episode()

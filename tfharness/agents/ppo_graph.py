@@ -39,7 +39,7 @@ class Minibatch:
             self.feeds["seq_lens"] = seq_lens_placeholder(
                 policy.scope, max_seq_len, f"{name}/seq_lens"
             )
-        self._inputs = self.column("inputs", policy.input_size)
+        self._inputs = self.column("inputs", policy.input_size, dtype=policy.layout.dtype)
 
     def feed(self, name: str, shape: list[int | None], dtype: type = np.float32) -> Tensor:
         """Returns the update's input of this name, which is made when it is first asked for."""
@@ -163,7 +163,7 @@ class CriticGraph:
         )
         self.normalizer = Normalizer(scope, "value_norm", 1)
 
-        inputs = scope.placeholder("value/inputs", [None, policy.input_size])
+        inputs = scope.placeholder("value/inputs", [None, policy.input_size], policy.layout.dtype)
         images = policy.layout.image_placeholders(scope, "value")
         state = scope.placeholder("value/state", [None, self.network.state_size])
         value, next_state = self.network.step(policy.features(inputs, images), state)

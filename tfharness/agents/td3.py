@@ -260,7 +260,7 @@ class TD3(Agent):
         """What the exploration makes of one action, inside its bounds and legal."""
         policy = self.policy
         own_obs = nest.map_leaves(np.copy, obs)
-        own_mask = mask.copy() if policy.takes_mask else None
+        own_mask = policy.masks.in_own_order(mask) if policy.takes_mask else None
         context = explore.ExplorationContext(own_obs, action, self.steps, rng, policy, own_mask)
         action = policy.action_space.clip(chain(context), "The exploration's action")
         self._require_finite({"action": action}, "the exploration's action")

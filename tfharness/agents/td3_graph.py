@@ -33,7 +33,7 @@ class TD3Graph:
         if self._target_encoder and policy.encoder_network:
             self._pairs += zip(self._target_encoder.variables, policy.encoder_network.variables)
         self._learning_rate = policy.scope.placeholder("update/learning_rate", [])
-        self._obs = self._input("obs", policy.input_size)
+        self._obs = self._input("obs", policy.input_size, dtype=policy.layout.dtype)
         self._images = policy.layout.image_placeholders(policy.scope, "update")
         self.optimizers: list[Adam] = []
         self._build_critic_update()
@@ -55,7 +55,7 @@ class TD3Graph:
         feeds = {
             "reward": self._input("reward"),
             "discount": self._input("discount"),
-            "next_obs": self._input("next_obs", policy.input_size),
+            "next_obs": self._input("next_obs", policy.input_size, dtype=policy.layout.dtype),
             "noise": self._input("noise", policy.codec.continuous_size),
         }
         images = policy.layout.image_placeholders(policy.scope, "update/next")

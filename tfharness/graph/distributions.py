@@ -18,9 +18,13 @@ def split_outputs(
     """Returns the means, then each choice's logits. A `mask` has 0 for each illegal value."""
     mean, *logits = tf.split(outputs, [continuous_size, *counts], axis=1)
     if mask is not None:
-        masks = tf.split(mask, list(counts), axis=1)
-        logits = [part + (1 - legal) * _ILLEGAL for part, legal in zip(logits, masks)]
+        logits = list(map(masked, logits, tf.split(mask, list(counts), axis=1)))
     return [mean, *logits]
+
+
+def masked(scores: Tensor, mask: Tensor = None) -> Tensor:
+    """Returns logits or Q-values, with those that have 0 in the `mask` below all others."""
+    return scores if mask is None else scores + (1 - mask) * _ILLEGAL
 
 
 class ActionDistribution:

@@ -183,6 +183,7 @@ def policy_content(
         "action_space": action_space.get_state(),
         "config": dataclasses.asdict(config),
         "custom_network": False,
+        "inputs": {"mask_source": None},
         "metadata": {},
     }
     return {"policy": description, "weights": weights}

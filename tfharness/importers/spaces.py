@@ -116,7 +116,9 @@ def _convert(space: Data, visits: Iterator[int]) -> ForeignSpace:
     if kind == "tuple":
         return ForeignSpace(Space(parts=tuple(part.space for part in parts)), leaves)
     by_key = {key: part.space for key, part in zip(inner, parts)}
-    return ForeignSpace(Space(parts={key: by_key[key] for key in sorted(by_key, key=str)}), leaves)
+    return ForeignSpace(
+        Space(parts={key: by_key[key] for key in sorted(by_key, key=str)}, order=by_key), leaves
+    )
 
 
 def _leaf(space: Space, is_binary: bool = False) -> ForeignSpace:

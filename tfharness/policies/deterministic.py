@@ -117,7 +117,7 @@ class DeterministicPolicy(TrainablePolicy):
         self._build_inputs(self.layout.one_hot_mask())
         self.networks = QNetworks(self, "")
 
-        obs = scope.placeholder("act/obs", [None, self.input_size])
+        obs = scope.placeholder("act/obs", [None, self.input_size], self.layout.dtype)
         images = self.layout.image_placeholders(scope, "act")
         seen = {"obs": obs, **image_feeds(images)}
         features = self.features(obs, images)

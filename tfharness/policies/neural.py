@@ -4,23 +4,43 @@ from __future__ import annotations
 
 import abc
 import dataclasses
-from typing import Any, ClassVar, Mapping, TypeVar
+from typing import Any, ClassVar, Mapping, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 
 from tfharness import checkpoint
-from tfharness.errors import CheckpointError, ConfigError, FeedError, NonFiniteError, warn
+from tfharness.errors import CheckpointError, ConfigError, FeedError, NonFiniteError, SpaceError
 from tfharness.graph.compat import Tensor, static_shape
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.encoders import Encoder
 from tfharness.policies.network import Network
+from tfharness.policies.observations import ObservationLayout
 from tfharness.rollout.actions import ActionCodec
+from tfharness.rollout.masks import ActionMasks, flat_mask, stack_masks
 from tfharness.rollout.policy import Policy, Reward, State, Step
 from tfharness.spaces import Space, SpaceLike, Value
 from tfharness.system import nest
 from tfharness.system.files import PathLike, check_output
 
 _NeuralPolicy = TypeVar("_NeuralPolicy", bound="NeuralPolicy")
+
+
+class CheckedRows(NamedTuple):
+    """A user's arguments to `act`, checked, with one row for each observation.
+
+    Attributes:
+        columns: The encoded observations, without their images.
+        state: The memory.
+        images: The images.
+        mask: The legal choices.
+        batch: `(rows,)` if the user gave a batch, or else `()`.
+    """
+
+    columns: np.ndarray
+    state: np.ndarray
+    images: tuple[np.ndarray, ...]
+    mask: np.ndarray
+    batch: tuple[int, ...]
 
 
 class NeuralPolicy(Policy):
@@ -33,6 +53,9 @@ class NeuralPolicy(Policy):
         config: The settings that the networks were built with.
         network: The user's own hidden layers, or None.
         metadata: Yours to fill. It is saved with the policy.
+        layout: Which leaves of an observation are images, and which become columns.
+        masks: Finds and checks action masks.
+        mask_source: Where masks come from: "observation", "environment", or None so far.
         state_size: The width of the memory, or 0 if there is none.
         reads_reward: Whether the memory's last column is the previous reward.
         weight_names: The names of the policy's own variables in the scope.
@@ -45,7 +68,6 @@ class NeuralPolicy(Policy):
     codec: ActionCodec
     state_size = 0
     reads_reward = False
-    _warned_of_reward = False
 
     def __init__(
         self,
@@ -54,8 +76,19 @@ class NeuralPolicy(Policy):
         action_space: SpaceLike,
         config: Any,
         network: Network | None = None,
+        *,
+        keep_images: bool = False,
+        use_action_mask: bool | None = None,
+        mask_source: str | None = None,
     ) -> None:
-        super().__init__(Space.of(observation_space), Space.of(action_space))
+        observation_space, action_space = Space.of(observation_space), Space.of(action_space)
+        super().__init__(observation_space, action_space)
+        self.layout = ObservationLayout(observation_space, keep_images)
+        if use_action_mask is None:
+            use_action_mask = _could_be_masked(observation_space, action_space)
+        self.masks = ActionMasks(observation_space, action_space, use_action_mask)
+        self.takes_mask = self.masks.width > 0
+        self.mask_source = mask_source or ("observation" if self.masks.in_observation else None)
         self.scope = scope
         self.config = config
         self.network = network
@@ -95,12 +128,17 @@ class NeuralPolicy(Policy):
         cls, description: Mapping[str, Any], encoder: Encoder | None, path: PathLike
     ) -> dict[str, Any]:
         """The constructor's further arguments, for the policy that `describe` described."""
-        return {}
+        return {"mask_source": description["inputs"]["mask_source"]}
 
     def rebuild(self: _NeuralPolicy, scope: GraphScope) -> _NeuralPolicy:
         """Builds the same networks in another scope. The weights aren't copied."""
         return type(self)(
-            scope, self.observation_space, self.action_space, self.config, self.network
+            scope,
+            self.observation_space,
+            self.action_space,
+            self.config,
+            self.network,
+            mask_source=self.mask_source,
         )
 
     @abc.abstractmethod
@@ -109,25 +147,28 @@ class NeuralPolicy(Policy):
 
     @abc.abstractmethod
     def act_on_rows(
-        self, obs: np.ndarray, state: np.ndarray, rng: np.random.RandomState | None
+        self,
+        obs: np.ndarray,
+        state: np.ndarray,
+        rng: np.random.RandomState | None,
+        images: Sequence[np.ndarray] = (),
+        mask: np.ndarray | None = None,
     ) -> Step:
-        """Acts with no checks, on encoded observations and states of shape `[rows, n]`."""
+        """Acts with no checks, on a batch that `layout` has split into `obs` and `images`."""
 
     @abc.abstractmethod
-    def greedy_graph(self, obs: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Adds one noiseless step to the graph.
-
-        Args:
-            obs: Encoded observations, `[rows, n]`.
-            state: The memory, `[rows, state_size]`.
-
-        Returns:
-            `continuous` and `choices` as `ActionCodec` has them, and the LSTM's next state.
-            `choices` is None if the action has none.
-        """
+    def greedy_graph(
+        self, obs: Tensor, state: Tensor, images: Sequence[Tensor] = (), mask: Tensor = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Adds one noiseless step to the graph. `mask` is float32, with 0 for what is illegal."""
 
     def act(
-        self, obs: Value, state: State = None, *, rng: np.random.RandomState | None = None
+        self,
+        obs: Value,
+        state: State = None,
+        *,
+        rng: np.random.RandomState | None = None,
+        mask: Value = None,
     ) -> Step:
         """Acts on one observation or on a batch.
 
@@ -135,30 +176,49 @@ class NeuralPolicy(Policy):
             obs: An observation, or a batch of them with one more axis in front.
             state: The last step's `state`, or None to start an episode.
             rng: The source of exploration noise. Without it the action has no noise.
+            mask: The legal choices, if they aren't part of the observation: a boolean for each
+                value of each choice, with a batch axis if `obs` has one.
 
         Returns:
             The action and the next memory, with a batch axis if `obs` has one.
 
         Raises:
-            SpaceError: The observation doesn't fit its space.
+            SpaceError: The observation or the mask doesn't fit its space.
             NonFiniteError: The observation holds NaN or infinity.
-            FeedError: The state has the wrong shape.
+            FeedError: The state has the wrong shape, or a mask is needed and missing.
+            EnvError: The mask allows nothing.
         """
-        rows, batch = self.encode_observations(obs)
-        step = self.act_on_rows(rows, self._state_rows(state, batch), rng)
-        return self._unbatched(step, batch)
+        rows = self.check_rows(obs, state, mask)
+        step = self.act_on_rows(rows.columns, rows.state, rng, rows.images, rows.mask)
+        return self._unbatched(step, rows.batch)
+
+    def check_rows(
+        self, obs: Value, state: State = None, mask: Value = None, *, chooses: bool = True
+    ) -> CheckedRows:
+        """Checks and encodes the arguments of `act`. Only a call that `chooses` needs a mask."""
+        batch = self.observation_space.batch_shape(obs, "observation")
+        obs = self.observation_space.conform(obs, "observation", batch)
+        obs = obs if batch else nest.take(obs, None)
+        columns, images = self.layout.encode(obs)
+        if not np.isfinite(columns).all():
+            raise NonFiniteError("The observation holds NaN or infinity. Fix the environment.")
+        given = self._given_masks(mask, batch) if chooses else None
+        legal = self.masks.combine(obs, given, len(columns))
+        if chooses:
+            where = "in row {} of this step" if batch else "at this step"
+            self.masks.require_legal_action(legal, where.format)
+        return CheckedRows(columns, self._state_rows(state, batch), images, legal, batch)
 
     def with_reward(self, state: State, reward: Reward) -> State:
         """Returns `state` with the last action's reward in it, if this policy reads that."""
         if not self.reads_reward:
             return state
-        if reward is None and not self._warned_of_reward:
-            self._warned_of_reward = True
-            warn("This policy reads the previous reward, and got none; assumed 0. Pass reward=...")
+        if reward is None:
+            raise FeedError("This policy reads the previous reward, and got none. Pass reward=...")
         state = np.array(state, np.float32)
         if np.shape(reward) not in ((), state.shape[:-1]):
             raise FeedError(f"reward has shape {np.shape(reward)}, not {state.shape[:-1]}.")
-        state[..., -1] = 0 if reward is None else reward
+        state[..., -1] = reward
         return state
 
     def _state_rows(self, state: State, batch: tuple[int, ...]) -> np.ndarray:
@@ -175,14 +235,24 @@ class NeuralPolicy(Policy):
         action, state, extras = step if batch else nest.take(tuple(step), 0)
         return Step(action, state if self.state_size else None, extras)
 
-    def encode_observations(self, obs: Value) -> tuple[np.ndarray, tuple[int, ...]]:
-        """Returns the checked observations as rows, and the shape of their batch."""
-        batch = self.observation_space.batch_shape(obs, "observation")
-        obs = self.observation_space.conform(obs, "observation", batch)
-        rows = self.observation_space.encode(obs if batch else nest.take(obs, None))
-        if not np.isfinite(rows).all():
-            raise NonFiniteError("The observation holds NaN or infinity. Fix the environment.")
-        return rows, batch
+    def _given_masks(self, mask: Value, batch: tuple[int, ...]) -> np.ndarray | None:
+        if mask is None:
+            if self.mask_source == "environment":
+                raise FeedError(
+                    "This policy needs its environment's action mask, or it may choose what is "
+                    "illegal. Pass mask=..., with True for every value if all are legal."
+                )
+            return None
+        if not self.takes_mask:
+            raise ConfigError(
+                "This policy takes no mask: it has no choices, or was made without use_action_mask."
+            )
+        if batch and len(mask) != batch[0]:
+            raise SpaceError(f"Got {len(mask)} masks for {batch[0]} observations.")
+        rows = mask if batch else [mask]
+        return stack_masks(
+            [row if row is None else flat_mask(row, self.action_space) for row in rows]
+        )
 
     def get_weights(self) -> dict[str, np.ndarray]:
         """Returns copies of the policy's weights and of its normalizer's statistics, by name."""
@@ -205,6 +275,7 @@ class NeuralPolicy(Policy):
             "action_space": self.action_space.get_state(),
             "config": {field.name: getattr(self.config, field.name) for field in fields},
             "custom_network": self.network is not None,
+            "inputs": {"mask_source": self.mask_source},
             "metadata": self.metadata,
         }
 
@@ -245,6 +316,14 @@ class NeuralPolicy(Policy):
     def __reduce__(self) -> tuple[Any, ...]:
         content = {"policy": self.describe(), "weights": self.get_weights()}
         return type(self).restore, (content, "A copied policy", self.network)
+
+
+def _could_be_masked(observation_space: Space, action_space: Space) -> bool:
+    """An observation's `action_mask` that doesn't fit the actions is only a feature."""
+    try:
+        return ActionMasks(observation_space, action_space, True).width > 0
+    except SpaceError:
+        return False
 
 
 def check_network(description: Mapping[str, Any], network: Network | None, path: PathLike) -> None:

@@ -23,7 +23,7 @@ class Encoded(NamedTuple):
     """A batch of observations, ready to feed.
 
     Attributes:
-        columns: Every leaf but the images, as float32 `[rows, n]` with choices one-hot.
+        columns: Every leaf but the images, as floats `[rows, n]` with choices one-hot.
         images: Each image, as uint8 `[rows, ...]`.
     """
 
@@ -37,6 +37,7 @@ class ObservationLayout:
     Attributes:
         image_leaves: The indices of the images in `space.leaves`.
         size: The number of columns.
+        dtype: Theirs: float64 if a leaf has more digits than float32, as a timestamp does.
     """
 
     def __init__(self, space: Space, keep_images: bool) -> None:
@@ -48,14 +49,17 @@ class ObservationLayout:
             index for index in range(len(space.leaves)) if index not in self.image_leaves
         ]
         self.size = sum(space.leaves[index].encoded_size for index in self._column_leaves)
+        boxes = [leaf for leaf in space.leaves if not leaf.discrete]
+        fits = all(np.can_cast(leaf.dtype, np.float32) for leaf in boxes)
+        self.dtype: type = np.float32 if fits else np.float64
 
     def encode(self, batch: Value) -> Encoded:
         """Splits a batch that conforms to the space."""
         if not self.image_leaves:
-            return Encoded(self.space.encode(batch), ())
+            return Encoded(self.space.encode(batch, self.dtype), ())
         values = self.space.flatten(batch)
-        columns = [np.zeros((len(values[0]), 0), np.float32)]
-        columns += [self.space.leaves[i].encode(values[i]) for i in self._column_leaves]
+        columns: list[np.ndarray] = [np.zeros((len(values[0]), 0), self.dtype)]
+        columns += [self.space.leaves[i].encode(values[i], self.dtype) for i in self._column_leaves]
         images = tuple(np.asarray(values[index], np.uint8) for index in self.image_leaves)
         return Encoded(np.concatenate(columns, axis=1), images)
 
@@ -111,17 +115,20 @@ class ObservationNormalizer(Normalizer):
         )
 
     def normalize(self, inputs: Tensor) -> Tensor:
-        """Returns `[..., size]` inputs with the mean taken off, and divided by their spread."""
+        """Returns `[..., size]` inputs with the mean taken off, over their spread, as float32."""
         if not self._has_columns:
-            return inputs
-        if not self.unit_free:
-            return super().normalize(inputs)
+            return tf.cast(inputs, tf.float32)
         with self.scope.build():
             mean, variance, _ = self.variables
             std = tf.sqrt(variance)
-            has_varied = tf.cast(std > _ROUNDING * tf.abs(mean), std.dtype)
-            scale = has_varied / tf.maximum(std, _SMALLEST_STD)
-            whitened = (inputs - tf.cast(mean, inputs.dtype)) * tf.cast(scale, inputs.dtype)
+            centred = tf.cast(inputs - tf.cast(mean, inputs.dtype), tf.float32)
+            if self.unit_free:
+                has_varied = tf.cast(std > _ROUNDING * tf.abs(mean), std.dtype)
+                whitened = centred * tf.cast(
+                    has_varied / tf.maximum(std, _SMALLEST_STD), tf.float32
+                )
+            else:
+                whitened = centred / tf.cast(tf.maximum(std, self.min_std), tf.float32)
             if self.clip is None:
                 return whitened
             return tf.clip_by_value(whitened, -self.clip, self.clip)

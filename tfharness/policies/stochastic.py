@@ -62,7 +62,9 @@ class StochasticPolicy(TrainablePolicy):
         self.log_std = scope.variable("actor/log_std", np.zeros(codec.continuous_size))
 
         images = self.layout.image_placeholders(scope, "act")
-        feeds = {"inputs": scope.placeholder("act/inputs", [None, self.input_size])}
+        feeds = {
+            "inputs": scope.placeholder("act/inputs", [None, self.input_size], self.layout.dtype)
+        }
         if self.lstm_width:
             feeds["state"] = scope.placeholder("act/state", [None, self.lstm_width])
         outputs, state = self.actor_network.step(
@@ -97,6 +99,7 @@ class StochasticPolicy(TrainablePolicy):
         for columns in self._choice_columns:
             weights = np.exp(logits[:, columns] - logits[:, columns].max(axis=1, keepdims=True))
             chances[:, columns] = weights / weights.sum(axis=1, keepdims=True)
+        chances = self.masks.in_own_order(chances)
         return chances if rows.batch else chances[0]
 
     def mean_and_std(self, obs: Value, state: State = None) -> tuple[np.ndarray, np.ndarray]:
@@ -167,7 +170,7 @@ class StochasticPolicy(TrainablePolicy):
         self, obs: Tensor, state: Tensor, images: Sequence[Tensor] = (), mask: Tensor = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Adds the mean action and the likeliest legal choices to the graph."""
-        inputs = tf.concat([obs, state[:, self.lstm_width :]], axis=1)
+        inputs = tf.concat([obs, tf.cast(state[:, self.lstm_width :], obs.dtype)], axis=1)
         outputs, memory = self.actor_network.step(
             self.features(inputs, images), state[:, : self.lstm_width]
         )

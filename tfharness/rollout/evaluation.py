@@ -11,7 +11,8 @@ from tfharness.rollout.batch import Evaluation, info_columns
 from tfharness.rollout.envs.batching import Env, borrow, is_instance, make_vector_env
 from tfharness.rollout.envs.making import EnvKwargs
 from tfharness.rollout.envs.results import Observed, StepResult
-from tfharness.rollout.masks import ActionMasks
+from tfharness.rollout.envs.wrappers import as_in_training
+from tfharness.rollout.masks import MaskRelay
 from tfharness.rollout.policy import Actor, Policy
 from tfharness.rollout.vector import VectorEnv
 from tfharness.spaces import Space
@@ -51,6 +52,7 @@ def evaluate(
         else:
             envs = borrow(source)
         _require_same_spaces(policy, envs)
+        stack.enter_context(as_in_training(policy, getattr(envs, "normalizers", ())))
         returns, lengths, infos = [], [], []
         for first in range(0, episodes, envs.num_envs):
             numbers = range(first, min(first + envs.num_envs, episodes))
@@ -82,18 +84,20 @@ def _play(
     width, count = envs.num_envs, len(numbers)
     seeds = [derive_seed(seed, "evaluation", numbers[0] + row) for row in range(width)]
     observed = Observed.of(*envs.reset(seed=seeds))
-    spaces = Space.of(policy.observation_space), Space.of(policy.action_space)
-    masks = ActionMasks(*spaces, policy.takes_mask)
+    spaces = Space.of(envs.single_observation_space), Space.of(envs.single_action_space)
+    masks = MaskRelay(policy, *spaces)
     returns, lengths = np.zeros(width), np.zeros(width, int)
     infos: list[dict[str, float]] = [{} for _ in range(width)]
     playing = np.arange(width) < count
     reward = None
     while playing.any() and lengths.max() != max_steps:
-        masks.require_legal_action(
-            masks.combine(observed.obs, observed.mask, width),
+        mask = masks.for_policy(
+            observed.obs,
+            observed.mask,
+            width,
             lambda row: f"at step {lengths[row]} of evaluation episode {numbers[0] + row}",
         )
-        action = actor(observed.obs, reward, mask=observed.mask if policy.takes_mask else None)
+        action = actor(observed.obs, reward, mask=mask)
         result = StepResult.of(envs.step(action))
         observed, reward = result.observed, result.reward
         returns[playing] += result.raw_reward[playing]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any, Callable, Sequence, Union
 
@@ -14,8 +15,9 @@ from tfharness.rollout.envs.checked import CheckedEnv
 from tfharness.rollout.envs.making import EnvKwargs, EnvSource, GymEnv, check_env_kwargs, make_env
 from tfharness.rollout.envs.registry import WithRegistry
 from tfharness.rollout.envs.results import numbers_in
+from tfharness.rollout.envs.wrappers import as_in_training
 from tfharness.rollout.evaluation import MAX_EPISODES, check_episode_length
-from tfharness.rollout.masks import ActionMasks
+from tfharness.rollout.masks import MaskRelay
 from tfharness.rollout.policy import Policy, mask_argument
 from tfharness.rollout.workers.group import WorkerGroup, shares
 from tfharness.spaces import SpaceLike
@@ -138,14 +140,25 @@ class Player:
             self.policy = policy(self.env.env.observation_space, self.env.env.action_space)
         if not isinstance(self.policy, Policy):
             raise ConfigError(f"{type(self.policy).__name__} isn't a subclass of tfharness.Policy.")
-        self._masks = ActionMasks(self.env.observations, self.env.actions, self.policy.takes_mask)
+        self._masks = MaskRelay(self.policy, self.env.observations, self.env.actions)
+        self._undo = contextlib.ExitStack()
+        self._undo.enter_context(
+            as_in_training(self.policy, [self.env.wrappers.learning_normalizers])
+        )
         self.playing = False
         self.reward: float | None = None
 
     @property
     def mask(self) -> np.ndarray | None:
         """The action mask that the policy gets with the current observation, if any."""
-        return self.env.mask if self.policy.takes_mask else None
+        given = None if self.env.mask is None else self.env.mask[None]
+        masks = self._masks.for_policy(
+            nest.take(self.env.obs, None),
+            given,
+            1,
+            lambda _: f"at step {self._steps} of episode {self._number}",
+        )
+        return None if masks is None else masks[0]
 
     def start(self, seed: int, number: int, explore: bool) -> None:
         """Begins the episode of this seed, to be recorded under `number`."""
@@ -160,12 +173,7 @@ class Player:
     def step(self) -> dict[str, Any]:
         """Takes one step, and returns it as a row of a `Batch`."""
         obs = self.env.obs
-        mask = self.mask
-        if self._masks.width:
-            self._masks.require_legal_action(
-                self._masks.combine(nest.take(obs, None), None if mask is None else mask[None], 1),
-                lambda _: f"at step {self._steps} of episode {self._number}",
-            )
+        mask = self.mask if self.policy.takes_mask else None
         # The policy gets a copy, so nothing that it does can change what is recorded.
         own_obs = nest.map_leaves(lambda leaf: leaf.copy(), obs)
         step = self.actor.step(own_obs, self.reward, **mask_argument(mask))
@@ -197,6 +205,7 @@ class Player:
 
     def close(self) -> None:
         """Closes the environment and the policy."""
+        self._undo.close()
         self.env.close()
         self.policy.close()
 
@@ -231,6 +240,19 @@ class _WorkerPlayers:
             for index, quota in zip(self._indices, quotas)
             if quota
         ]
+
+    def take_over(self, last_result: object) -> None:
+        """Called once this has repeated a lost worker's calls, with what the last one gave."""
+        batches = last_result if isinstance(last_result, list) else []
+        reached = [player.env.obs for player in self._players.values() if player.playing]
+        expected = [
+            batch[-1].next_obs
+            for batch in batches
+            if not (batch[-1].terminated or batch[-1].truncated)
+        ]
+        if not all(any(nest.equal(obs, ours) for ours in reached) for obs in expected):
+            for player in self._players.values():
+                player.playing = False
 
     def close(self) -> None:
         while self._players:

@@ -12,6 +12,7 @@ from tfharness.policies.export.onnx import write_onnx
 from tfharness.policies.export.saved_model import write_saved_model
 from tfharness.policies.export.serving import MARK, serving_graph
 from tfharness.policies.neural import NeuralPolicy
+from tfharness.rollout.envs.wrappers import STATISTICS_KEY
 from tfharness.system.files import PathLike, check_output
 
 _WRITERS = {"saved_model": write_saved_model, "frozen": write_frozen, "onnx": write_onnx}
@@ -46,6 +47,17 @@ def export_policy(
         raise ConfigError(f"There is no export format {format!r}. Use {', '.join(FORMATS)}.")
     if format != "saved_model":
         check_output(path, "an export of ours", None if overwrite else _is_export)
+    if not isinstance(policy, NeuralPolicy):
+        raise ConfigError(
+            f"Can't export a {type(policy).__name__}: an export is built from the graph of an "
+            "agent's policy or an imported one. For a graph of your own, save it with "
+            "tf.train.Saver and export what import_policy makes of that."
+        )
+    if policy.metadata.get(STATISTICS_KEY):
+        raise ConfigError(
+            "This policy was trained under NormalizeObservation, whose statistics no export holds. "
+            "Train without that wrapper: a policy's own normalizer is exported with it."
+        )
     graph = serving_graph(policy)
     _WRITERS[format](graph, path)
     return {"format": format, "inputs": graph.inputs, "outputs": graph.outputs}

@@ -10,7 +10,6 @@ import numpy as np
 from tfharness.graph.compat import Tensor, static_shape, tf, v1, without_deprecation_notices
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.neural import NeuralPolicy
-from tfharness.policies.trainable import TrainablePolicy
 from tfharness.rollout.actions import ActionCodec
 from tfharness.rollout.masks import MASK_KEY
 from tfharness.spaces import Space
@@ -60,9 +59,9 @@ def _build_step(policy: NeuralPolicy) -> tuple[dict[str, Tensor], dict[str, Tens
         for name, leaf in zip(_leaf_names(space, "obs"), space.leaves)
     }
     leaves = list(inputs.values())
-    image_leaves = policy.layout.image_leaves if isinstance(policy, TrainablePolicy) else []
-    obs = _encode(space, leaves, image_leaves)
-    state = obs[:, :0]
+    image_leaves = policy.layout.image_leaves
+    obs = _encode(space, leaves, image_leaves, policy.layout.dtype)
+    state = tf.cast(obs[:, :0], tf.float32)
     if policy.state_size:
         state = inputs["state"] = scope.placeholder("state", [None, policy.state_size])
     # A state is the policy's memory, then the previous action, then the previous reward.
@@ -70,14 +69,11 @@ def _build_step(policy: NeuralPolicy) -> tuple[dict[str, Tensor], dict[str, Tens
         inputs["prev_reward"] = scope.placeholder("prev_reward", [None])
         state = tf.concat([state[:, :-1], inputs["prev_reward"][:, None]], axis=1)
 
-    if isinstance(policy, TrainablePolicy):
-        if policy.mask_source == "environment":
-            inputs[MASK_KEY] = scope.placeholder(MASK_KEY, [None, policy.masks.width], bool)
-        mask = _mask(policy, leaves, inputs.get(MASK_KEY))
-        images = [leaves[index] for index in image_leaves]
-        continuous, choices, memory = policy.greedy_graph(obs, state, images, mask)
-    else:
-        continuous, choices, memory = policy.greedy_graph(obs, state)
+    if policy.mask_source == "environment":
+        inputs[MASK_KEY] = scope.placeholder(MASK_KEY, [None, policy.masks.width], bool)
+    mask = _mask(policy, leaves, inputs.get(MASK_KEY))
+    images = [leaves[index] for index in image_leaves]
+    continuous, choices, memory = policy.greedy_graph(obs, state, images, mask)
     actions = _decode(policy.codec, continuous, choices)
     outputs = dict(zip(_leaf_names(policy.action_space, "action"), actions))
     if policy.state_size:
@@ -109,24 +105,32 @@ def _leaf_names(space: Space, prefix: str) -> list[str]:
     return names
 
 
-def _encode(space: Space, leaves: list[Tensor], left_out: Sequence[int] = ()) -> Tensor:
+def _encode(
+    space: Space, leaves: list[Tensor], left_out: Sequence[int] = (), dtype: type = np.float32
+) -> Tensor:
     """`Space.encode` in a graph, of all leaves but those at the indices `left_out`."""
     columns = []
     for index, (leaf, values) in enumerate(zip(space.leaves, leaves)):
         rows = tf.reshape(values, [-1, leaf.low.size])
         if index in left_out:
-            columns.append(tf.cast(rows[:, :0], tf.float32))
+            columns.append(tf.cast(rows[:, :0], dtype))
         elif leaf.discrete:
             rows = tf.cast(rows, tf.int32) - leaf.low.ravel().astype(np.int32)
-            columns += [tf.one_hot(rows[:, i], count) for i, count in enumerate(leaf.counts)]
+            columns += [
+                tf.cast(tf.one_hot(rows[:, i], count), dtype) for i, count in enumerate(leaf.counts)
+            ]
         else:
-            columns.append(tf.cast(rows, tf.float32))
+            columns.append(tf.cast(rows, dtype))
     return tf.concat(columns, axis=1)
 
 
-def _mask(policy: TrainablePolicy, leaves: list[Tensor], given: Tensor) -> Tensor:
+def _mask(policy: NeuralPolicy, leaves: list[Tensor], given: Tensor) -> Tensor:
     """`ActionMasks.combine` in a graph, as floats. It is None if there is no mask."""
-    mask = None if given is None else tf.cast(given, tf.float32)
+    mask = (
+        None
+        if given is None
+        else tf.gather(tf.cast(given, tf.float32), policy.masks.columns, axis=1)
+    )
     if policy.masks.in_observation:
         space = policy.observation_space.parts[MASK_KEY]
         parts = space.flatten(policy.observation_space.unflatten(leaves)[MASK_KEY])
@@ -134,7 +138,8 @@ def _mask(policy: TrainablePolicy, leaves: list[Tensor], given: Tensor) -> Tenso
             tf.cast(tf.reshape(part, [-1, leaf.low.size]), tf.float32)
             for leaf, part in zip(space.leaves, parts)
         ]
-        own = tf.cast(tf.concat(rows, axis=1) > 0, tf.float32)
+        ordered = tf.gather(tf.concat(rows, axis=1), policy.masks.observed_columns, axis=1)
+        own = tf.cast(ordered > 0, tf.float32)
         mask = own if mask is None else mask * own
     return mask
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
 from tfharness.errors import ConfigError, SpaceError
 from tfharness.graph.compat import Tensor, tf
+from tfharness.graph.distributions import masked
 from tfharness.policies.imported.config import ImportedConfig
-from tfharness.policies.imported.layers import LSTM, Layer, Transform, make_layers
+from tfharness.policies.imported.layers import LSTM, Columns, Filter, Layer, Transform, make_layers
 from tfharness.policies.imported.trainable import trainable_content
 from tfharness.policies.neural import NeuralPolicy
 from tfharness.rollout.actions import ActionCodec
@@ -52,41 +53,49 @@ class ImportedPolicy(NeuralPolicy):
             self.state_size += 1
 
         widths = {
-            "obs": self.observation_space.encoded_size,
             "state": self.state_size,
             "normal": codec.continuous_size,
             "gumbel": sum(codec.counts),
+            "mask": self.masks.width,
         }
         feeds = {name: scope.placeholder(f"act/{name}", [None, n]) for name, n in widths.items()}
+        feeds["obs"] = scope.placeholder("act/obs", [None, self.layout.size], self.layout.dtype)
         self._step = scope.function(feeds, self._step_graph(**feeds))
 
     def act_on_rows(
-        self, obs: np.ndarray, state: np.ndarray, rng: np.random.RandomState | None
+        self,
+        obs: np.ndarray,
+        state: np.ndarray,
+        rng: np.random.RandomState | None,
+        images: Sequence[np.ndarray] = (),
+        mask: np.ndarray | None = None,
     ) -> Step:
-        """Acts on encoded rows. `extras` has the last layer's `outputs`."""
+        """Acts on encoded rows. `extras` has the last `outputs`, and the masked `logits`."""
         normal = np.zeros((len(obs), self.codec.continuous_size), np.float32)
         gumbel = np.zeros((len(obs), sum(self.codec.counts)), np.float32)
         if rng is not None and self.config.stochastic:
             normal[...] = rng.standard_normal(normal.shape)
             gumbel[...] = rng.gumbel(size=gumbel.shape)  # the argmax of logits plus it is a sample
-        result = self._step(obs=obs, state=state, normal=normal, gumbel=gumbel)
+        legal = np.ones((len(obs), self.masks.width), bool) if mask is None else mask
+        result = self._step(obs=obs, state=state, normal=normal, gumbel=gumbel, mask=legal)
         next_state = np.zeros_like(state)
         next_state[:, : result["memory"].shape[1]] = result["memory"]
         action = self.codec.decode(result["continuous"], result["choices"])
-        return Step(action, next_state, {"outputs": result["outputs"]})
+        return Step(action, next_state, {name: result[name] for name in ("outputs", "logits")})
 
-    def probabilities(self, obs: Value, state: State = None) -> np.ndarray:
-        """Returns the chance of each value of each choice, side by side, for `obs` and `state`.
+    def probabilities(self, obs: Value, state: State = None, *, mask: Value = None) -> np.ndarray:
+        """Returns the chance of each value of each choice, for `obs`, `state` and `mask`.
 
         Raises:
             SpaceError: The action has no choices, or the policy always takes the best one.
         """
         if not (self.codec.counts and self.config.stochastic):
             raise SpaceError("This policy has no distribution over choices.")
-        logits = self.act(obs, state).extras["outputs"][..., 2 * self.codec.continuous_size :]
+        logits = self.act(obs, state, mask=mask).extras["logits"]
         parts = np.split(logits.astype(float), np.cumsum(self.codec.counts)[:-1], axis=-1)
         weights = [np.exp(part - part.max(axis=-1, keepdims=True)) for part in parts]
-        return np.concatenate([w / w.sum(axis=-1, keepdims=True) for w in weights], axis=-1)
+        chances = [part / part.sum(axis=-1, keepdims=True) for part in weights]
+        return self.masks.in_own_order(np.concatenate(chances, axis=-1))
 
     def mean_and_std(self, obs: Value, state: State = None) -> tuple[np.ndarray, np.ndarray]:
         """Returns each continuous action's mean and spread for `obs` and `state`, before clipping.
@@ -97,13 +106,22 @@ class ImportedPolicy(NeuralPolicy):
         config, codec, size = self.config, self.codec, self.codec.continuous_size
         if not (size and config.stochastic) or config.bounding == "tanh":
             raise SpaceError("This policy's actions aren't drawn from a normal distribution.")
-        outputs = self.act(obs, state).extras["outputs"]
+        legal = (
+            None
+            if self.mask_source != "environment"
+            else np.ones(
+                (*self.observation_space.batch_shape(obs, "observation"), self.masks.width), bool
+            )
+        )
+        outputs = self.act(obs, state, mask=legal).extras["outputs"]
         mean = codec.centre + codec.radius * outputs[..., :size]
         return mean, codec.radius * np.exp(outputs[..., size : 2 * size])
 
-    def greedy_graph(self, obs: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def greedy_graph(
+        self, obs: Tensor, state: Tensor, images: Sequence[Tensor] = (), mask: Tensor = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Adds the mean action and the likeliest choices to the graph."""
-        result = self._step_graph(obs, state)
+        result = self._step_graph(obs, state, mask=mask)
         return result["continuous"], result["choices"], result["memory"]
 
     def as_trainable(self, kind: str) -> dict[str, Any]:
@@ -118,22 +136,28 @@ class ImportedPolicy(NeuralPolicy):
         return trainable_content(self, kind)
 
     def _step_graph(
-        self, obs: Tensor, state: Tensor, normal: Tensor = None, gumbel: Tensor = None
+        self,
+        obs: Tensor,
+        state: Tensor,
+        normal: Tensor = None,
+        gumbel: Tensor = None,
+        mask: Tensor = None,
     ) -> dict[str, Tensor]:
         config, size, counts = self.config, self.codec.continuous_size, self.codec.counts
         outputs, memory = self._forward(obs, state)
         continuous = outputs[:, :size]
         logits = outputs[:, 2 * size if config.stochastic else size :]
+        scores = logits = masked(logits, mask if self.takes_mask else None)
         if normal is not None and config.stochastic:
             log_std = outputs[:, size : 2 * size]
             if config.bounding == "tanh":
                 log_std = tf.clip_by_value(log_std, *_SQUASHED_LOG_STD)
             # A spread that overflows mustn't turn noise of 0 into NaN.
             continuous += tf.exp(tf.minimum(log_std, 80.0)) * normal
-            logits += gumbel
+            scores += gumbel
         choices = tf.zeros_like(outputs[:, :0], tf.int32)
         if counts:
-            parts = tf.split(logits, counts, axis=1)
+            parts = tf.split(scores, counts, axis=1)
             choices = tf.stack([tf.argmax(p, axis=1, output_type=tf.int32) for p in parts], axis=1)
         if config.previous_action:
             previous = continuous if size else tf.cast(choices, tf.float32)
@@ -144,11 +168,19 @@ class ImportedPolicy(NeuralPolicy):
             continuous = (high + low) / 2 + (high - low) / 2 * tf.tanh(continuous)
         elif config.bounding == "clip":
             continuous = tf.minimum(tf.maximum(continuous, low), high)
-        return {"continuous": continuous, "choices": choices, "memory": memory, "outputs": outputs}
+        return {
+            "continuous": continuous,
+            "choices": choices,
+            "memory": memory,
+            "outputs": outputs,
+            "logits": logits,
+        }
 
     def _forward(self, values: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         memory = state[:, : self._lstm_width]
         for name, layer in self._layers.items():
+            if not isinstance(layer, (Columns, Filter)):  # those keep every digit of an observation
+                values = tf.cast(values, tf.float32)
             if isinstance(layer, Transform):
                 values = layer(values, self._weights[name])
             elif isinstance(layer, LSTM):

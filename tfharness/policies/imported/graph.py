@@ -10,12 +10,14 @@ import numpy as np
 from tfharness import checkpoint
 from tfharness.errors import ConfigError
 from tfharness.graph.compat import Tensor, tf, v1
+from tfharness.graph.distributions import masked
 from tfharness.graph.saved.loading import open_graph
 from tfharness.policies.imported.layers import Filter
 from tfharness.policies.neural import NeuralPolicy
 from tfharness.rollout.actions import ActionCodec
 from tfharness.rollout.policy import Step
 from tfharness.spaces import Space
+from tfharness.system import nest
 
 _SOURCE = "The policy's graph"
 
@@ -76,25 +78,35 @@ class GraphPolicy(NeuralPolicy):
             if self._reads_action:
                 self.state_size += self.codec.continuous_size + len(self.codec.counts)
             feeds = {
-                "obs": scope.placeholder("act/obs", [None, size]),
+                "obs": scope.placeholder("act/obs", [None, size], self.layout.dtype),
+                "mask": scope.placeholder("act/mask", [None, self.masks.width]),
                 "state": scope.placeholder("act/state", [None, self.state_size]),
             }
             self._step = scope.function(feeds, self.greedy_graph(**feeds))
 
     def act_on_rows(
-        self, obs: np.ndarray, state: np.ndarray, rng: np.random.RandomState | None
+        self,
+        obs: np.ndarray,
+        state: np.ndarray,
+        rng: np.random.RandomState | None,
+        images: Sequence[np.ndarray] = (),
+        mask: np.ndarray | None = None,
     ) -> Step:
         """Acts on encoded rows."""
+        mask = np.ones((len(obs), self.masks.width), bool) if mask is None else mask
+        feeds = {"obs": obs, "state": state, "mask": mask}
         if self.config.row_by_row and len(obs) > 1:
-            steps = [self._step(obs=row[None], state=own[None]) for row, own in zip(obs, state)]
+            steps = [self._step(**nest.take(feeds, [row])) for row in range(len(obs))]
             continuous, choices, memory = map(np.concatenate, zip(*steps))
         else:
-            continuous, choices, memory = self._step(obs=obs, state=state)
+            continuous, choices, memory = self._step(**feeds)
         next_state = np.zeros_like(state)
         next_state[:, : memory.shape[1]] = memory
         return Step(self.codec.decode(continuous, choices), next_state, {})
 
-    def greedy_graph(self, obs: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def greedy_graph(
+        self, obs: Tensor, state: Tensor, images: Sequence[Tensor] = (), mask: Tensor = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Adds a copy of the user's graph, fed from `obs` and `state`."""
         config = self.config
         if config.filter is not None:
@@ -107,17 +119,24 @@ class GraphPolicy(NeuralPolicy):
             [*config.actions, *config.next_states],
             name="imported",
         )
-        nothing = tf.zeros_like(obs[:, :0])
+        nothing = tf.zeros_like(obs[:, :0], tf.float32)
         boxes, choices = [nothing], [tf.cast(nothing, tf.int32)]
+        used = 0
         for leaf, values in zip(self.action_space.leaves, results):
             if not leaf.discrete:
                 boxes.append(self._first_columns(values, rows, leaf.low.size))
-            elif values.dtype.is_floating:  # logits, probabilities or Q-values
+                continue
+            if values.dtype.is_floating:  # logits, probabilities or Q-values
                 scores = self._first_columns(values, rows, leaf.encoded_size)
-                choices.append(_best_choices(scores, leaf))
-            else:
+            else:  # with no scores, the first legal value stands in for an illegal one
                 numbers = tf.cast(self._first_columns(values, rows, leaf.low.size), tf.int32)
-                choices.append(numbers - leaf.low.ravel().astype(np.int32))
+                numbers -= leaf.low.ravel().astype(np.int32)
+                hot = [tf.one_hot(numbers[:, i], count) for i, count in enumerate(leaf.counts)]
+                scores = tf.concat(hot, axis=1)
+            if mask is not None and self.takes_mask:
+                scores = masked(scores, mask[:, used : used + leaf.encoded_size])
+            choices.append(_best_choices(scores, leaf))
+            used += leaf.encoded_size
         continuous, chosen = _joined(boxes), _joined(choices)
 
         states = [spec for spec in config.inputs if spec["role"] == "state"]

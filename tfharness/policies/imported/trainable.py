@@ -62,7 +62,12 @@ def trainable_content(policy: NeuralPolicy, kind: str) -> dict[str, Any]:
         kernel = np.concatenate([np.zeros((len(lstm["kernel"]), len(columns)), np.float32), kernel])
     weights["actor/head/kernel"] = kernel
     weights["actor/head/bias"] = head["bias"][columns]
-    description = {**policy.describe(), "kind": kind, "config": settings}
+    description = {
+        **policy.describe(),
+        "kind": kind,
+        "config": settings,
+        "inputs": {"use_cnn": False},
+    }
     return {"policy": description, "weights": weights}
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import copy
 import functools
-from typing import Any, Union
+from typing import Any, Union, cast
 
 from tfharness.errors import ConfigError, EnvError
-from tfharness.rollout.envs.gymnasium_vector import GymnasiumVectorEnv
+from tfharness.rollout.envs.gymnasium_vector import GymnasiumVectorEnv, copy_in_process
 from tfharness.rollout.envs.making import EnvKwargs, EnvSource, GymEnv, make_env
 from tfharness.rollout.envs.registry import WithRegistry
 from tfharness.rollout.envs.serial import SerialEnvs
@@ -49,20 +49,22 @@ def borrow(env: GymEnv) -> VectorEnv:
     return GymnasiumVectorEnv(env, True) if _is_vector(env) else SerialEnvs([env], True)
 
 
-def separate_source(source: Env) -> Env:
-    """Returns a source of environments like `source`'s, which shares none with it."""
-    if not is_instance(source):
-        return source
-    if hasattr(source, "env_fns"):
-        return source.env_fns[0]
-    try:
-        twin = copy.deepcopy(source)
-    except Exception as error:
-        raise EnvError(
-            f"Can't copy the training environment to evaluate in ({error}). Pass another as "
-            "evaluate(env=...)."
-        ) from None
-    return lambda: twin
+def separate_source(source: Env, envs: VectorEnv) -> Env:
+    """Returns a source of environments like `source`'s, which shares none with its `envs`."""
+
+    def make(**env_kwargs: object) -> GymEnv:
+        made = source if is_instance(source) else make_env(cast(EnvSource, source), env_kwargs)
+        if made is not source and not (isinstance(envs, SerialEnvs) and envs.holds(made)):
+            return made
+        try:
+            return copy_in_process(made) if _is_vector(made) else copy.deepcopy(made)
+        except Exception as error:
+            raise EnvError(
+                f"Can't copy the training environment to evaluate in ({error}). Pass another as "
+                "evaluate(env=...)."
+            ) from None
+
+    return source if isinstance(source, Batched) else make
 
 
 def is_instance(source: Env) -> bool:
@@ -78,7 +80,11 @@ def _make_batch(source: Env, env_kwargs: EnvKwargs | None, num_envs: int) -> Vec
     if isinstance(source, Batched):
         made = source.make(num_envs, **(env_kwargs or {}))
         if not isinstance(made, VectorEnv) and hasattr(made, "unwrapped"):
-            return GymnasiumVectorEnv(made)
+            envs = GymnasiumVectorEnv(made)
+            if num_envs == 1 or envs.num_envs != num_envs or envs.keeps_rows_apart:
+                return envs
+            envs.close()  # or the result would depend on how workers share them
+            return ShardedEnvs(functools.partial(_make_batch, source, env_kwargs), num_envs)
         if not hasattr(made, "num_envs"):
             made.num_envs = num_envs
         return made

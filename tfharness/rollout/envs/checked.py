@@ -10,7 +10,7 @@ import numpy as np
 from tfharness.errors import EnvError, SpaceError, warn
 from tfharness.rollout.envs.making import GymEnv
 from tfharness.rollout.envs.wrappers import Wrappers
-from tfharness.rollout.masks import MASK_KEY, flat_mask
+from tfharness.rollout.masks import MASK_KEY, MISSING_AT_RESET, flat_mask
 from tfharness.spaces import Space, Value
 from tfharness.system import nest
 
@@ -25,6 +25,7 @@ class CheckedEnv:
 
     Attributes:
         env: The environment itself.
+        wrappers: Its layers.
         obs: The latest observation.
         mask: The action mask that came beside it, or None.
         info: The `info` that came with it.
@@ -40,17 +41,18 @@ class CheckedEnv:
                 )
         self.observations = Space.of(self.env.observation_space)
         self.actions = Space.of(self.env.action_space)
-        core = self.env.unwrapped if hasattr(self.env, "unwrapped") else self.env
-        self._takes_seed = _takes_seed(core.reset) and _takes_seed(self.env.reset)
         self._warned = set() if warned is None else warned
         self._seed = 0
         self._steps = 0
         self._return = 0.0
         self._actions_taken: list[Value] = []
-        self._wrappers = Wrappers(env)
-        self._first_statistics = self._wrappers.get_statistics()
+        self.wrappers = Wrappers(env)
+        self._first_statistics = self.wrappers.get_statistics()
         self.has_choices = any(leaf.discrete for leaf in self.actions.leaves)
-        self._ask_for_mask = self._wrappers.find("action_masks")
+        layers = self.wrappers.layers
+        self._passes_seed = all(_takes_seed(layer.reset) for layer in layers)
+        self._names_seed = "seed" in inspect.signature(layers[-1].reset).parameters
+        self._saver = next(filter(_saves_itself, layers), None)
         self.obs: Value = None
         self.mask: np.ndarray | None = None
         self.info: Mapping[str, Any] = {}
@@ -58,12 +60,15 @@ class CheckedEnv:
 
     def reset(self, seed: int) -> Value:
         """Starts the episode of this seed, and returns its first observation."""
-        self._first_statistics = self._wrappers.get_statistics()
-        if self._takes_seed:
-            result = self.env.reset(seed=seed)
-        else:
-            getattr(self.env, "seed", lambda seed: None)(seed)
-            result = self.env.reset()
+        self._first_statistics = self.wrappers.get_statistics()
+        core = self.wrappers.layers[-1]
+        if not self._names_seed:  # a `reset(**kwargs)` of the old API would ignore the seed
+            if callable(getattr(core, "seed", None)):
+                (self.wrappers.owner_of("seed") or core).seed(seed)
+        elif not self._passes_seed:
+            core.reset(seed=seed)  # the next reset draws from the stream that this one seeds
+        result = self.env.reset(seed=seed) if self._passes_seed else self.env.reset()
+        self._mask_owner = self.wrappers.owner_of("action_masks")
         self._seed = seed
         self._actions_taken = []
         self._steps = 0
@@ -90,12 +95,9 @@ class CheckedEnv:
         had_mask = self.mask is not None
         self._observe(obs, info)
         if self._steps == 0 and self.mask is not None and not had_mask:
-            self._warn_once(
-                "reset() gave no action mask, so an episode's first action may be illegal. Return "
-                "it in reset's info too, or give the environment an action_masks() method."
-            )
+            self.mask = MISSING_AT_RESET
         reward = _number(reward)
-        self.raw_reward = _number(self._wrappers.raw_reward(reward))
+        self.raw_reward = _number(self.wrappers.raw_reward(reward))
         self._steps += 1
         self._return += reward
         return self.obs, reward, bool(terminated), bool(truncated)
@@ -107,8 +109,13 @@ class CheckedEnv:
     def get_state(self) -> dict[str, Any]:
         """The environment's own `get_state()` if it has one, or else how to replay the episode."""
         state = {"obs": self.obs, "seed": self._seed, "steps": self._steps, "return": self._return}
-        if self._saves_itself():
-            return {**state, "own": self.env.get_state(), "mask": self.mask}
+        if self._saver is not None:
+            wrappers, statistics = (
+                self.wrappers.data_above(self._saver),
+                self.wrappers.get_statistics(),
+            )
+            own = {"own": self._saver.get_state(), "wrappers": wrappers, "statistics": statistics}
+            return {**state, **own, "mask": self.mask}
         if self._first_statistics:
             state["statistics"] = self._first_statistics
         return {
@@ -118,13 +125,15 @@ class CheckedEnv:
 
     def set_state(self, state: Mapping[str, Any]) -> bool:
         """Goes back to a state, and returns whether it worked. If not, call `reset`."""
-        self._wrappers.set_statistics(state.get("statistics", []))
+        self.wrappers.set_statistics(state.get("statistics", []))
         self.reset(state["seed"])
-        if "own" in state and self._saves_itself():
-            self.env.set_state(state["own"])
+        if "own" in state and self._saver is not None:
+            self._saver.set_state(state["own"])
+            self.wrappers.set_data(state.get("wrappers", []))
+            self.wrappers.set_statistics(state.get("statistics", []))
             self.obs, self._steps, self._return = state["obs"], state["steps"], state["return"]
             self.mask = state.get("mask")
-        elif "actions" in state and state["steps"] <= MAX_REPLAY_STEPS:
+        elif "actions" in state and self._saver is None and state["steps"] <= MAX_REPLAY_STEPS:
             for index in range(state["steps"]):
                 if any(self.step(nest.take(state["actions"], index), checked=True)[2:]):
                     return False
@@ -134,10 +143,6 @@ class CheckedEnv:
     def close(self) -> None:
         """Closes the environment, if it has a `close`."""
         getattr(self.env, "close", lambda: None)()
-
-    def _saves_itself(self) -> bool:
-        # A wrapper may forward these two, but its own state, such as a step count, isn't in them.
-        return all(hasattr(type(self.env), name) for name in ("get_state", "set_state"))
 
     def _split_reset(self, result: Any) -> tuple[Value, object]:
         """The observation and the info. Before gym 0.26, `reset` returned no info."""
@@ -153,9 +158,10 @@ class CheckedEnv:
         self.info = info if isinstance(info, dict) else {}
         if self.has_choices:
             mask = self.info.get(MASK_KEY)
-            if mask is None and callable(self._ask_for_mask):
-                mask = self._ask_for_mask()
-            self.mask = None if mask is None else flat_mask(mask)
+            if mask is None and self._mask_owner is not None:
+                mask = self._mask_owner.action_masks
+                mask = mask() if callable(mask) else mask
+            self.mask = None if mask is None else flat_mask(mask, self.actions)
 
     def _check(self, space: Space, value: Value, name: str) -> Value:
         value = space.conform(value, name)
@@ -167,6 +173,10 @@ class CheckedEnv:
         if message not in self._warned:
             self._warned.add(message)
             warn(message)
+
+
+def _saves_itself(layer: GymEnv) -> bool:
+    return all(hasattr(type(layer), name) for name in ("get_state", "set_state"))
 
 
 def _takes_seed(reset: Callable[..., Any]) -> bool:

@@ -21,6 +21,8 @@ EnvKwargs = Mapping[str, Any]
 
 #: A package that lists a function here gets to register its ids when one is unknown.
 _ENTRY_POINTS = "gym.envs"
+#: Packages that register ids and list no such function, with what all their ids have in them.
+_UNLISTED_PACKAGES = {"pybullet_envs_gymnasium": "Bullet", "pybullet_envs": "Bullet"}
 
 
 class EnvConfig(dict):
@@ -97,15 +99,21 @@ def registry_of(library: ModuleType) -> dict[str, Any]:
 
 
 def _make_registered(env_id: str, env_kwargs: EnvKwargs) -> GymEnv:
+    module, _, name = env_id.rpartition(":")
     reasons = []
+    if module and module not in _UNLISTED_PACKAGES:
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise EnvError(f"Can't make {env_id!r}: {error}.") from None
     for library in gym_libraries():
-        if ":" not in env_id and env_id not in registry_of(library):
-            _register_installed_envs()
+        if name not in registry_of(library):
+            _register_installed_envs(name)
         # gym's own checker fails under NumPy 2, and ours does the same job.
         has_checker = hasattr(library.wrappers, "env_checker") or library.__name__ == "gymnasium"
         options = {"disable_env_checker": True} if has_checker else {}
         try:
-            return library.make(env_id, **{**options, **env_kwargs})
+            return library.make(name, **{**options, **env_kwargs})
         except (library.error.Error, ImportError, ValueError) as error:
             reasons.append(str(error))
         except TypeError as error:
@@ -113,7 +121,12 @@ def _make_registered(env_id: str, env_kwargs: EnvKwargs) -> GymEnv:
     raise EnvError(f"Can't make {env_id!r}: {reasons[0] if reasons else 'pip install gymnasium'}")
 
 
-def _register_installed_envs() -> None:
+def _register_installed_envs(env_id: str) -> None:
+    for module, sign in _UNLISTED_PACKAGES.items():
+        if sign in env_id:
+            with contextlib.suppress(ImportError, AttributeError), silenced():  # for another gym
+                importlib.import_module(module)
+                return
     # Python's versions disagree on `metadata.entry_points`, and not on this.
     listed = [point for package in metadata.distributions() for point in package.entry_points]
     for entry_point in (point for point in listed if point.group == _ENTRY_POINTS):

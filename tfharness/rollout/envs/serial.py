@@ -16,6 +16,7 @@ from tfharness.rollout.envs.results import (
     numbers_in,
     one_per_env,
 )
+from tfharness.rollout.envs.wrappers import Wrappers
 from tfharness.rollout.masks import MASK_KEY
 from tfharness.rollout.vector import Info, VectorEnv, VectorStep
 from tfharness.spaces import Value
@@ -81,10 +82,23 @@ class SerialEnvs(VectorEnv):
     def set_state(self, states: Sequence[Any]) -> tuple[Value, Info]:
         """Restores each environment, or restarts it if that fails."""
         self._seeds = [state["seed"] for state in states]
-        restarted = [not env.set_state(state["env"]) for env, state in zip(self._envs, states)]
+        restarted = [
+            "env" not in state or not env.set_state(state["env"])
+            for env, state in zip(self._envs, states)
+        ]
         for index in np.flatnonzero(restarted).tolist():
             self._restart(index)
         return self._observations(), {"restarted": np.array(restarted), **self._masks(MASK_KEY)}
+
+    @property
+    def normalizers(self) -> list[list[GymEnv]]:
+        """Each environment's `NormalizeObservation` layers that are still learning."""
+        return [env.wrappers.learning_normalizers for env in self._envs]
+
+    def holds(self, env: GymEnv) -> bool:
+        """Returns whether `env` is one of these environments, or a wrapper around one."""
+        core = Wrappers(env).layers[-1]
+        return any(core is own.wrappers.layers[-1] for own in self._envs)
 
     def close(self) -> None:
         """Closes every environment, unless they are borrowed."""

@@ -147,7 +147,7 @@ def _answer_requests(connection: Connection) -> None:
     messages = iter(connection.recv_bytes, _GOODBYE)
     with contextlib.closing(Host(next(messages, _GOODBYE))) as host:
         for message in messages:
-            connection.send_bytes(cloudpickle.dumps(host.answer(cloudpickle.loads(message))))
+            connection.send_bytes(host.answer_pickled(message))
 
 
 def _exit_after(parent: int) -> None:

@@ -77,6 +77,10 @@ class Host:
             kind = type(error).__name__ if isinstance(error, HarnessError) else None
             return Reply(failure=Failure(kind, str(error), traceback.format_exc()))
 
+    def answer_pickled(self, request: bytes) -> bytes:
+        """Do the same in bytes. Arrays that Ray carries as they are become read-only."""
+        return cloudpickle.dumps(self.answer(cloudpickle.loads(request)))
+
     def close(self) -> None:
         """Close the object, if it was made."""
         if self._object is not None:

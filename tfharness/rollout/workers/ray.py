@@ -7,6 +7,8 @@ import logging
 import os
 from types import ModuleType
 
+import cloudpickle
+
 from tfharness.errors import ConfigError, WorkerError, warn
 from tfharness.rollout.workers.protocol import Host, Reply, Request, Worker
 from tfharness.system.signals import handlers_kept
@@ -16,13 +18,16 @@ PLACEMENT_SECONDS = 300.0
 _MAX_REPLACEMENTS = 3  # in a row, for one request
 #: How many requests pass between two snapshots of an actor's state.
 SNAPSHOT_EVERY = 200
+#: Calls whose results don't show where the environments are.
+_QUESTIONS = ("get_state", "wrapper_statistics")
 
 
 class RayWorker(Worker):
     """Starts an actor that holds what the pickled function makes.
 
     Workers are deterministic. So a new actor that is given the last snapshot, and the requests
-    since then, is exactly where the lost one was.
+    since then, is exactly where the lost one was. Its `take_over` checks that, and if not, starts
+    new episodes.
     """
 
     def __init__(self, pickled_maker: bytes, address: str) -> None:
@@ -30,17 +35,20 @@ class RayWorker(Worker):
         self._pickled_maker = pickled_maker
         self._journal: list[Request] = []
         self._has_state = True
+        self._last_result: object = None
         self._start()
 
     def send(self, request: Request) -> None:
         """Start a request."""
         self._request = request
-        self._pending = self._actor.answer.remote(request)
+        self._pending = self._actor.answer_pickled.remote(cloudpickle.dumps(request))
 
     def receive(self) -> Reply:
         """Wait for the reply, replacing the actor as often as needed and allowed."""
         reply = self._wait()
         self._journal.append(self._request)
+        if self._request.name not in _QUESTIONS:
+            self._last_result = reply.value
         if self._has_state and len(self._journal) > SNAPSHOT_EVERY and not reply.failure:
             self.send(Request("get_state", ((), {})))
             snapshot = self._wait()
@@ -81,8 +89,8 @@ class RayWorker(Worker):
         warn("A Ray actor was lost. A new one takes over its environments.")
         self._ray.kill(self._actor)
         self._start()
-        for request in self._journal:
-            self._get(self._actor.answer.remote(request))
+        for request in (*self._journal, Request("take_over", ((self._last_result,), {}))):
+            self._get(self._actor.answer_pickled.remote(cloudpickle.dumps(request)))
         self.send(self._request)
 
     def _get(self, pending: object) -> Reply:
@@ -94,7 +102,7 @@ class RayWorker(Worker):
                 "use fewer workers."
             ) from None
         self._placed = True
-        return reply
+        return cloudpickle.loads(reply)
 
 
 def _connect(address: str) -> ModuleType:
