@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 
 from tfharness.errors import ConfigError, EnvError, NonFiniteError
-from tfharness.rollout.envs.checked import CheckedEnv
-from tfharness.rollout.envs.making import EnvSource, GymEnv, make_env
+from tfharness.rollout.envs.batching import is_instance
+from tfharness.rollout.envs.making import EnvSource, GymEnv
 from tfharness.rollout.masks import ActionMasks
-from tfharness.rollout.policy import mask_argument
+from tfharness.rollout.policy import Policy, State, Step, mask_argument
 from tfharness.rollout.pool import Player, PolicySource
+from tfharness.spaces import Space, SpaceLike, Value
 from tfharness.system import nest, seeding
 
 
@@ -30,12 +31,17 @@ def check_env(env: GymEnv | EnvSource, steps: int = 200, seed: int = 0) -> None:
         NonFiniteError: An observation or a reward is NaN or infinite.
         EnvError: It doesn't follow the API, or the same seed gave another result.
     """
-    checked = CheckedEnv(make_env(_source(env)))
-    first, second = (_play_randomly(checked, steps, seed) for _ in range(2))
-    if checked.env is not env:
-        checked.close()
+    with _playing(env, _RandomPolicy) as player:
+        first, second = ([row for _, row in _steps(player, steps, seed)] for _ in range(2))
     for index, (ours, again) in enumerate(zip(first, second)):
-        _require_finite(dict(zip(("observation", "reward"), ours)), f"step {index}")
+        _require_finite(
+            {
+                "observation": ours["obs"],
+                "reward": ours["reward"],
+                "next observation": ours["next_obs"],
+            },
+            f"step {index}",
+        )
         if not nest.equal(ours, again):
             raise EnvError(
                 f"The same seed and actions gave another result at step {index}. Draw all random "
@@ -59,10 +65,8 @@ def check_policy(
         NonFiniteError: An action is NaN or infinite.
         ConfigError: The same arguments gave another action.
     """
-    with contextlib.ExitStack() as stack:
-        player = Player(_source(env), policy)
-        stack.callback(player.policy.close if player.env.env is env else player.close)
-        calls = _record_calls(player, steps, seed)
+    with _playing(env, policy) as player:
+        calls = [(*arguments, row["action"]) for arguments, row in _steps(player, steps, seed)]
         # In reverse, so that memory kept on the policy, and not in the state, shows.
         for index, (obs, state, rng, mask, action) in reversed(list(enumerate(calls))):
             _require_finite({"action": action}, f"step {index}")
@@ -74,34 +78,36 @@ def check_policy(
                 )
 
 
-def _source(env: GymEnv | EnvSource) -> EnvSource:
-    return (lambda: env) if hasattr(env, "step") and not isinstance(env, type) else env
+class _RandomPolicy(Policy):
+    takes_mask = True
+
+    def __init__(self, observation_space: SpaceLike, action_space: SpaceLike) -> None:
+        super().__init__(Space.of(observation_space), Space.of(action_space))
+        self._masks = ActionMasks(self.observation_space, self.action_space, enabled=True)
+
+    def act(self, obs: Value, state: State = None, *, rng: Any = None, mask: Value = None) -> Step:
+        legal = self._masks.combine(nest.take(obs, None), None if mask is None else mask[None], 1)
+        return Step(self._masks.make_legal(self.action_space.sample(rng), legal[0], rng))
 
 
-def _play_randomly(env: CheckedEnv, steps: int, seed: int) -> list[Any]:
-    rng = seeding.stream(seed, "actions")
-    masks = ActionMasks(env.observations, env.actions, enabled=True)
-    results = [(env.reset(seed),)]
+@contextlib.contextmanager
+def _playing(env: GymEnv | EnvSource, policy: PolicySource) -> Iterator[Player]:
+    """An environment that is made already stays open."""
+    player = Player((lambda: env) if is_instance(env) else env, policy)
+    try:
+        yield player
+    finally:
+        player.close(env=not is_instance(env))
+
+
+def _steps(player: Player, steps: int, seed: int) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each step's arguments to the policy, and the step itself, without its `info`."""
     for index in range(steps):
-        given = None if env.mask is None else env.mask[None]
-        mask = masks.combine(nest.take(env.obs, None), given, 1)
-        masks.require_legal_action(mask, lambda _: f"at step {len(results) - 1}")
-        result: Any = env.step(masks.make_legal(env.actions.sample(rng), mask[0], rng))
-        results.append(result)
-        if any(result[2:]):
-            results.append((env.reset(seeding.derive_seed(seed, index)),))
-    return results
-
-
-def _record_calls(player: Player, steps: int, seed: int) -> list[tuple[Any, ...]]:
-    calls = []
-    for index in range(steps):
-        if not player.playing:
+        if index == 0 or not player.playing:
             player.start(seeding.derive_seed(seed, index), index, explore=True)
         state = player.actor.state_after(player.reward)
         arguments = copy.deepcopy((player.env.obs, state, player.actor.rng, player.mask))
-        calls.append((*arguments, player.step()["action"]))
-    return calls
+        yield arguments, {**player.step(), "info": {}}
 
 
 def _require_finite(values: dict[str, Any], when: str) -> None:

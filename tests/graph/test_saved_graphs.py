@@ -127,8 +127,8 @@ def test_renamed_partitioned_local_and_unsaved_variables(tmp_path):
         v1.train.Saver({"other": renamed, "parts": parts}).save(session, str(tmp_path / "m"))
         expected = session.run(whole)
     with th.load_graph(tmp_path / "m") as scope:
-        with pytest.warns(th.HarnessWarning, match="no value for unsaved,"):
-            assert scope.run("y", {"x": 1}) == 8
+        with pytest.raises(th.ScopeError, match="no value for unsaved,"):
+            scope.run("y", {"x": 1})
         weights = scope.get_weights(["renamed", "local", "unsaved"])
         assert [value.tolist() for value in weights.values()] == [[3, 4], 5, 7]
         np.testing.assert_array_equal(scope.run("whole"), expected)

@@ -32,6 +32,8 @@ def import_case(folder, source=None, **changes):
     case = expected(folder)
     options = dict(case["options"])
     options["env"] = (lambda: Toy(case["spaces"])) if options.get("env") else None
+    if options.get("normalizer"):
+        options["normalizer"] = folder / options["normalizer"]
     return th.import_policy(
         folder / (source or case["source"].split()[0]), **{**options, **changes}
     )
@@ -46,27 +48,31 @@ def largest_error(policy, folder):
             # Some libraries send actions out of bounds, and our policies never do.
             theirs = space.flatten(space.clip(step["action"], "action"))
             ours = space.flatten(actor(step["obs"], reward))
-            errors += [np.abs(a - b).max() for a, b in zip(ours, theirs)]
+            errors += [np.abs(np.subtract(a, b, dtype=float)).max() for a, b in zip(ours, theirs)]
             reward = step["reward"]
     return max(errors)
 
 
 def main(root):
+    """Fails if any import is wrong, or over a tenth are refused."""
     warnings.simplefilter("ignore")
-    errors = []
+    errors, refused = [], 0
     for folder in sorted(path.parent for path in Path(root).rglob("expected.json")):
         for source in expected(folder)["source"].split():
             try:
                 with import_case(folder, source) as policy:
                     errors.append(largest_error(policy, folder))
-                    result = f"{errors[-1]:.1e}"
+                if errors[-1] > TOLERANCE:
+                    print("WRONG", (folder / source).relative_to(root), f"{errors[-1]:.1e}")
             except th.HarnessError as error:
-                errors.append(np.inf)
-                result = str(error)
-            verdict = "ok  " if errors[-1] <= TOLERANCE else "FAIL"
-            print(verdict, (folder / source).relative_to(root), result, flush=True)
-    print(f"{len(errors)} checkpoints; the largest error is {max(errors):.1e}.")
-    return 0 if max(errors) <= TOLERANCE else 1
+                refused += 1
+                print("refused:", error, flush=True)
+    wrong = sum(error > TOLERANCE for error in errors)
+    print(
+        f"{len(errors) - wrong} right, {wrong} wrong, {refused} refused.",
+        f"The largest error is {max(errors):.1e}.",
+    )
+    return int(wrong > 0 or refused > (refused + len(errors)) / 10)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""What a checkpoint doesn't say is asked for, or assumed aloud."""
+"""What a checkpoint doesn't say is asked for."""
 
+import functools
 import json
 import pickle
 import shutil
@@ -10,11 +11,17 @@ import numpy as np
 import pytest
 
 import tfharness as th
+from tests.agents.frozen import run_frozen
 from tests.importers.cases import IMPORTED, TOLERANCE, box_lopsided, import_case, largest_error
 from tests.importers.oracles import toy
 from tfharness import checkpoint
 from tfharness.graph.compat import tf
 from tfharness.importers.reading.files import load_pickle
+from tfharness.importers.rllib import checkpoint as rllib_checkpoint
+from tfharness.importers.spaces import unbounded_box
+from tfharness.importers.vec_normalize import read_normalizer
+from tfharness.policies.imported.layers import make_layers
+from tfharness.rollout.evaluation import evaluate
 
 
 @pytest.fixture
@@ -66,8 +73,8 @@ def test_a_normalizer_is_found_named_missed_or_declined(copy, tmp_path):
     (folder / "other.pkl").rename(tmp_path / "statistics")
     with th.import_policy(folder, normalizer=tmp_path / "statistics") as policy:
         assert largest_error(policy, folder) <= TOLERANCE
-    with pytest.warns(th.HarnessWarning, match="no VecNormalize statistics"):
-        th.import_policy(folder).close()
+    with pytest.raises(th.CheckpointError, match="--normalizer none"):
+        th.import_policy(folder)
     with pytest.raises(th.CheckpointError, match="No such file"):
         th.import_policy(folder, normalizer=tmp_path / "absent.pkl")
     with pytest.raises(th.CheckpointError, match="it is a normalizer"):
@@ -78,22 +85,73 @@ def test_a_normalizer_is_found_named_missed_or_declined(copy, tmp_path):
         th.import_policy(folder / "model.zip")
 
 
+def test_a_model_takes_no_normalizer_that_may_be_anothers(tmp_path):
+    ours = IMPORTED / "stable_baselines"
+    for name in ("ppo2", "td3"):
+        shutil.copy(ours / name / "model.zip", tmp_path / f"{name}.zip")
+    statistics = shutil.copy(ours / "ppo2/vec_normalize.pkl", tmp_path / "ppo2_vecnormalize.pkl")
+    with th.import_policy(tmp_path / "ppo2.zip") as policy:
+        assert largest_error(policy, ours / "ppo2") <= TOLERANCE
+    for _ in range(2):
+        with pytest.raises(th.CheckpointError, match="--normalizer none"):
+            th.import_policy(tmp_path / "td3.zip")
+        statistics = shutil.move(str(statistics), tmp_path / "vec_normalize.pkl")
+
+
+def test_bare_statistics_are_applied_only_if_something_says_that_they_were(copy):
+    folder = copy("stable_baselines/a2c")
+    with pytest.raises(th.CheckpointError, match=r"norm_obs.*--normalizer"):
+        th.import_policy(folder / "model.zip")
+    (folder / "model").mkdir()
+    for normalize, applied in (("true", "obs_rms.pkl"), ("{'norm_obs': False}", None)):
+        (folder / "model" / "config.yml").write_text(f"- - [normalize, {normalize}]")
+        with th.import_policy(folder / "model.zip") as policy:
+            assert policy.metadata["imported"]["normalizer"] == applied
+
+
+def test_statistics_under_a_frame_stack_are_tiled_and_spare_its_padding():
+    folder, frame = IMPORTED / "stable_baselines/ppo2", [[1.0, -2.0, 2.5]]
+    results = []
+    for size, obs in (
+        (3, frame),
+        (6, np.hstack([frame, frame])),
+        (6, np.pad(frame, [(0, 0), (3, 0)])),
+    ):
+        (layer,) = read_normalizer(folder / "vec_normalize.pkl", unbounded_box(size))
+        (made,) = make_layers(size, [layer.options]).values()
+        with th.GraphScope() as scope:
+            with scope.build():
+                filtered = made(tf.constant(obs), layer.weights)
+            scope.initialize()
+            results.append(scope.run(filtered)[0].tolist())
+    assert results[1:] == [2 * results[0], [0, 0, 0, *results[0]]]
+
+
 def test_a_custom_policy_class_is_named_and_its_activation_can_be_given(write_model):
     path = write_model(variables_of("trpo", "listed.pkl"), module="mine")
-    with pytest.warns(th.HarnessWarning, match=r"mine\.Policy.*Assumed tanh"):
-        th.import_policy(path, normalizer=False).close()
-    for activation, agrees in (("tanh", True), ("relu", False)):
-        with th.import_policy(path, normalizer=False, activation=activation) as policy:
-            error = largest_error(policy, IMPORTED / "stable_baselines/trpo")
-            assert (error <= TOLERANCE) == agrees
+    for options, flag in (({}, "--activation"), ({"activation": "tanh"}, "--scale-observations")):
+        with pytest.raises(th.CheckpointError, match=rf"mine\.Policy.*{flag}.*Saver"):
+            th.import_policy(path, normalizer=False, **options)
+    for activation, scaled, agrees in (("tanh", False, 1), ("relu", False, 0), ("tanh", True, 0)):
+        options = {"activation": activation, "scale_observations": scaled}
+        with th.import_policy(path, normalizer=False, **options) as policy:
+            assert (
+                largest_error(policy, IMPORTED / "stable_baselines/trpo") <= TOLERANCE
+            ) == agrees
 
 
-def test_unnamed_layers_that_can_be_read_in_two_ways_are_reported(write_model):
+def test_a_model_with_a_fixed_spread_gives_its_mean(write_model):
+    variables = {k: v for k, v in variables_of("trpo").items() if "logstd" not in k}
+    with th.import_policy(write_model(variables), normalizer=False) as policy:
+        assert largest_error(policy, IMPORTED / "stable_baselines/trpo") <= TOLERANCE
+
+
+def test_unnamed_layers_that_can_be_read_in_two_ways_are_refused(write_model):
     shapes = [(3, 5), (5, 5), (5, 5), (5, 1), (5, 4), (5, 4)]
     arrays = [np.ones(size, "f") for shape in shapes for size in (shape, shape[1])]
     path = write_model(arrays, "box choice", module="mine")
-    with pytest.warns(th.HarnessWarning, match=r"no names.*shared layers"):
-        th.import_policy(path, normalizer=False, activation="tanh").close()
+    with pytest.raises(th.CheckpointError, match="no names"):
+        th.import_policy(path, normalizer=False, activation="tanh")
 
 
 def test_custom_networks_and_wrong_environments_are_refused_by_name(write_model):
@@ -139,13 +197,13 @@ def test_a_cnn_scales_its_images_and_convolves_them_as_numpy_does(write_model):
 
 
 def test_rllibs_gates_and_settings_are_never_assumed_in_silence(copy):
-    with pytest.warns(th.HarnessWarning, match=r"Assumed hard_sigmoid.*--lstm-gates"):
-        import_case(IMPORTED / "rllib/1.0.1_lstm_previous_choice").close()
+    with pytest.raises(th.CheckpointError, match="--lstm-gates"):
+        import_case(IMPORTED / "rllib/1.0.1_lstm_previous_choice", lstm_gates=None)
     folder = copy("rllib/0.8.6-tf2_lstm")
     import_case(folder).close()  # its version settles it
     (folder / "checkpoint_0/checkpoint-0.tune_metadata").unlink()
-    with pytest.warns(th.HarnessWarning, match=r"Assumed sigmoid.*Ray 0\.8\.6"):
-        import_case(folder).close()
+    with pytest.raises(th.CheckpointError, match="--lstm-gates"):
+        import_case(folder)
 
     settings = json.loads((folder / "params.json").read_text())
     settings["model"]["custom_model"] = "masked"
@@ -153,9 +211,44 @@ def test_rllibs_gates_and_settings_are_never_assumed_in_silence(copy):
     with pytest.raises(th.CheckpointError, match="custom_model='masked'"):
         import_case(folder)
     (folder / "params.json").unlink()
-    with pytest.warns(th.HarnessWarning, match=r"no params\.json.*activation tanh"):
-        with import_case(folder, "checkpoint_0/checkpoint-0", lstm_gates="hard_sigmoid") as policy:
-            assert largest_error(policy, folder) <= TOLERANCE
+    source, gates = "checkpoint_0/checkpoint-0", {"lstm_gates": "hard_sigmoid"}
+    with pytest.raises(
+        th.CheckpointError, match=r"params\.json.*--activation.*--normalize-actions"
+    ):
+        import_case(folder, source, **gates)
+    with import_case(folder, source, activation="tanh", normalize_actions=False, **gates) as policy:
+        assert largest_error(policy, folder) <= TOLERANCE
+
+
+def test_rllibs_connectors_clip_the_reward_that_an_lstm_reads(monkeypatch):
+    monkeypatch.setattr(rllib_checkpoint, "load_pickle", with_clipped_rewards)
+    with import_case(IMPORTED / "rllib/2.2_lstm_previous_choice") as policy:
+        state = policy.act([1, 1, 2]).state
+        steps = [policy.act([1, 1, 2], policy.with_reward(state, r)).state for r in (9, 0.5, 0.1)]
+    assert steps[0].tolist() == steps[1].tolist() != steps[2].tolist()
+
+
+def with_clipped_rewards(path):
+    clip = "ClipRewardAgentConnector", {"sign": False, "limit": 0.5}
+    return {**load_pickle(path), "connector_configs": {"agent": ("pipeline", [clip])}}
+
+
+def test_an_imported_policy_and_its_export_keep_to_the_environments_mask(tmp_path):
+    class Masked(toy.Toy):
+        def action_masks(self):
+            return [False, False, True, False]
+
+        def step(self, action):
+            assert action == 2
+            return super().step(action)
+
+    env = functools.partial(Masked, "box choice")
+    for name in ("stable_baselines/a2c", "stable_baselines/dqn_ln"):
+        with import_case(IMPORTED / name, env=env) as policy:
+            assert evaluate(policy, env, 2, seed=0, sample=True).lengths.tolist() == [12, 12]
+            th.export_policy(policy, tmp_path / "p.pb")
+        feeds = {"obs": [[1, 1, 2]] * 4, "action_mask": np.eye(4, dtype=bool)}
+        assert run_frozen(tmp_path / "p.pb", feeds).tolist() == [0, 1, 2, 3]
 
 
 def test_an_environment_named_in_a_checkpoint_imports_no_module(copy):
@@ -186,11 +279,11 @@ def test_one_of_several_rllib_policies_is_chosen_by_its_id(copy):
             assert largest_error(policy, folder) <= TOLERANCE
 
 
-def test_baselines_names_what_it_assumes():
-    with pytest.warns(th.HarnessWarning) as caught:
-        th.import_policy(IMPORTED / "baselines/mlp").close()
-    messages = [str(item.message) for item in caught if item.category is th.HarnessWarning]
-    assert ["tanh" in messages[0], "spaces" in messages[1], len(messages)] == [True, True, 2]
+def test_baselines_needs_its_activation_and_names_the_spaces_that_it_assumes():
+    with pytest.raises(th.CheckpointError, match="--activation"):
+        th.import_policy(IMPORTED / "baselines/mlp")
+    with pytest.warns(th.HarnessWarning, match="spaces"):
+        th.import_policy(IMPORTED / "baselines/mlp", activation="tanh").close()
 
 
 def save_frozen(path, build):
@@ -226,10 +319,9 @@ def test_a_graph_needs_its_tensors_named_and_may_only_compute(tmp_path):
     inputs = {"obs": "ob:0", "gain:0": 2}
     with th.import_policy(path, env=box_lopsided, inputs=inputs, outputs="mean:0") as policy:
         np.testing.assert_allclose(policy.act(obs).action, [[2, 0.2], [-1, 0.4], [3, 0.5]])
-    for name, op in (("choice", "Multinomial"), ("gumbel", "RandomUniform")):
-        with pytest.warns(th.HarnessWarning, match=f"sampled, by the {op} op"):
-            with th.import_policy(path, inputs="ob", outputs=name) as policy:
-                assert policy.act(obs * 9).action.tolist() == [2, 2, 0] * 9
+    for name in ("choice", "gumbel"):
+        with th.import_policy(path, inputs="ob", outputs=name) as policy:
+            assert policy.act(obs * 9).action.tolist() == [2, 2, 0] * 9
 
 
 def test_a_graph_inside_one_of_our_checkpoints_is_screened_too(tmp_path):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as st_numpy
 
 import tfharness as th
-from tests.importers.cases import IMPORTED, box_lopsided
+from tests.importers.cases import IMPORTED, box_lopsided, expected
 from tfharness.importers.loading import read_checkpoint
 from tfharness.importers.reading import files
 from tfharness.importers.reading.pickles import read_pickle
@@ -166,7 +166,8 @@ def mutated(data, rng):
 )
 def test_a_damaged_file_is_read_or_gets_one_of_our_errors(case, source, victim, tmp_path):
     folder = shutil.copytree(IMPORTED / case, tmp_path / "case")
-    request = Request(*spaces_of(box_lopsided))
+    options = expected(folder)["options"]
+    request = Request(*spaces_of(box_lopsided), **{k: v for k, v in options.items() if k != "env"})
     data, rng, read = (folder / victim).read_bytes(), np.random.RandomState(0), 0
     for _ in range(ROUNDS):
         (folder / victim).write_bytes(mutated(data, rng))

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import tfharness as th
+from tests import toys
 from tests.runs.chains import differences, outcome
 from tfharness import checkpoint
 from tfharness.runs import loop
@@ -209,3 +210,24 @@ def test_a_rule_ends_the_run_at_one_step_however_it_was_stopped(folder):
     for _ in range(2):
         summary = train(folder, None, stop_when=has_fallen)
         assert (summary["steps"], summary["score"], summary["converged"]) == (60, 4, True)
+
+
+def test_a_required_key_outranks_the_score_and_holds_off_the_stop_rule(tmp_path):
+    evaluations = iter([(9, False), (8, False), (1, True), (7, False), (2, True)])
+
+    def evaluate():
+        return dict(zip(("score", "whole"), next(evaluations)))
+
+    def train(steps, **options):
+        with Run(tmp_path, resume=steps > 3) as run:
+            config = th.PPOConfig([], num_envs=1, rollout_steps=1, epochs=1)
+            with (
+                th.PPO.load(run.latest, toys.Drift) if steps > 3 else th.PPO(toys.Drift, config)
+            ) as agent:
+                limits = {"steps": steps, "evaluate_every": 1, "requires": "whole", **options}
+                return run.train(agent, evaluate, report=False, **limits)
+
+    first = train(3, stop_when=lambda scores: True)
+    assert (first["steps"], first["best_score"], first["converged"]) == (3, 1, True)
+    assert train(4)["best_score"] == 1
+    assert train(5)["best_evaluation"] == {"score": 2, "whole": True, "steps": 5}

@@ -15,7 +15,9 @@ _CHECKPOINT_SUFFIX = re.compile(r"\.(meta|index|data-\d{5}-of-\d{5})$")
 # A binary GraphDef starts with its first node's name and op, and a text one with `node {`.
 _GRAPH_START = re.compile(rb"\n[\x80-\xff]{0,4}[\x01-\x7f]\n[\x01-\x7f][\w./>-]+\x12|\s*node\s*\{")
 _FROZEN_SUFFIXES = (".pb", ".pbtxt")
-_NEWEST_LINE = re.compile(rb'model_checkpoint_path\s*:\s*"(?:[^"]*[/\\])?([^"]+)"')
+_NEWEST_LINE = re.compile(rb'model_checkpoint_path\s*:\s*"(.+)"')
+#: The last bytes of a checkpoint that is one file.
+_TABLE_END = bytes.fromhex("57fb808b247547db")
 
 
 class SavedFiles(NamedTuple):
@@ -66,7 +68,9 @@ def _at(path: Path) -> SavedFiles | None:
     prefix = Path(_CHECKPOINT_SUFFIX.sub("", str(path)))
     meta = Path(f"{prefix}.meta") if _has(prefix, ".meta") else None
     # Before TF 0.12, the variables were in one file, called by the prefix itself.
-    has_variables = _has(prefix, ".index") or (meta is not None and os.path.isfile(prefix))
+    has_variables = _has(prefix, ".index") or (
+        os.path.isfile(prefix) and (meta is not None or _is_table(prefix))
+    )
     if meta is not None or has_variables:
         return SavedFiles("checkpoint", meta, prefix if has_variables else None)
     if not os.path.isfile(path):
@@ -83,7 +87,7 @@ def _in_folder(folder: Path) -> SavedFiles | None:
     if os.path.isfile(folder / "checkpoint"):
         # Only the name counts: the rest of the path is where the folder was when it was written.
         newest = _NEWEST_LINE.search(_start(folder / "checkpoint"))
-        files = _at(folder / newest[1].decode(errors="replace")) if newest else None
+        files = _at(folder / _unescaped(newest[1])) if newest else None
         if files is not None:
             return files
     for suffixes in ((".index", ".meta"), _FROZEN_SUFFIXES):
@@ -99,6 +103,18 @@ def _in_folder(folder: Path) -> SavedFiles | None:
 
 def _has(prefix: Path, suffix: str) -> bool:
     return os.path.isfile(f"{prefix}{suffix}")
+
+
+def _unescaped(path: bytes) -> str:
+    """The file's name in a path of protobuf's text, where bytes past ASCII may be octal."""
+    raw = path.decode("unicode_escape", errors="replace").encode("latin-1", errors="replace")
+    return re.split(r"[/\\]", os.fsdecode(raw))[-1]
+
+
+def _is_table(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(_TABLE_END), 0))
+        return file.read() == _TABLE_END
 
 
 def _start(path: Path) -> bytes:

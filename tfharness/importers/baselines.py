@@ -11,6 +11,7 @@ import numpy as np
 from tfharness.errors import warn
 from tfharness.importers import network, openai, spaces, vec_normalize
 from tfharness.importers.network import Group, Imported, Layer
+from tfharness.importers.reading.files import Unsupported
 from tfharness.importers.reading.records import Data
 from tfharness.importers.request import Request
 
@@ -22,7 +23,7 @@ _SCOPES = {
     "pi": "TRPO",
     "deepq": "DQN",
 }
-_HIDDEN = re.compile(r"mlp_fc\d+|LayerNorm(_\d+)?|(ln)?lstm")
+_HIDDEN = re.compile(r"c[123]|fc1|mlp_fc\d+|LayerNorm(_\d+)?|(ln)?lstm")
 _SLOT = re.compile(r"/(Adam|RMSProp|ExponentialMovingAverage|Momentum)(_\d+)?(:0)?$")
 _IN_GRAPH_CLIP = 5.0
 #: In version 0.1.5, PPO2 saved its MLP as a list: three layers, three more, and the log spread.
@@ -50,20 +51,32 @@ def import_model(content: Data, path: Path, request: Request) -> Imported:
     """Return the policy whose variables were read from `path`."""
     request.refuse_unused("a model of Baselines", "normalizer", "activation")
     actor = _named_actor(content) if isinstance(content, dict) else _listed_actor(content)
-    activation = request.activation or "tanh"
-    has_dense = any("w" in group for group in actor.hidden)
-    if not request.activation and isinstance(content, dict) and has_dense:
-        warn(
-            "Baselines doesn't save its activation. Assumed tanh, its default; to say which it "
-            "is, pass --activation."
+    has_cnn = any(array.ndim == 4 for group in actor.hidden for array in group.values())
+    cnn, hidden = (actor.hidden[:4], actor.hidden[4:]) if has_cnn else ([], actor.hidden)
+    if not request.activation and isinstance(content, dict) and any("w" in g for g in hidden):
+        raise Unsupported(
+            "Baselines doesn't save its activation. Pass --activation (the default is tanh)."
         )
+    first = actor.hidden[0]
+    observations = request.observations or (
+        _square_image(cnn)
+        if cnn
+        else spaces.unbounded_box(len(first.get("w", first.get("wx", ()))))
+    )
     layers = []
     normalizer = None
     if not actor.has_vec_normalize or request.normalizer:
-        normalizer = vec_normalize.find_normalizer(path, request.normalizer)
-        layers += vec_normalize.read_normalizer(normalizer)
+        may_have_one = not (has_cnn or observations.space.discrete)
+        normalizer = vec_normalize.find_normalizer(
+            path, request.normalizer, may_have_one=may_have_one, count_tells=True
+        )
+        layers += vec_normalize.read_normalizer(normalizer, observations)
     layers += actor.filters[1:] if actor.has_vec_normalize and normalizer else actor.filters
-    layers += openai.hidden_layers(actor.hidden, activation)
+    if cnn:
+        size = observations.space.low.size
+        layers.append(network.observation_filter(np.zeros(size), np.full(size, 255.0)))
+        layers += openai.nature_cnn(cnn, observations)
+    layers += openai.hidden_layers(hidden, request.activation or "tanh")
     layers += openai.hidden_layers(list(actor.action_value), "relu")
 
     head = actor.head
@@ -75,8 +88,6 @@ def import_model(content: Data, path: Path, request: Request) -> Imported:
         head = network.with_fixed_spread(head, actor.log_std)
     layers.append(network.dense(head))
 
-    inputs = next(len(layer.weights["kernel"]) for layer in layers if "kernel" in layer.weights)
-    observations = request.observations or spaces.unbounded_box(inputs)
     is_box = actor.log_std is not None
     actions = request.actions or (spaces.unbounded_box if is_box else spaces.choices)(outputs)
     if not (request.observations and request.actions):
@@ -93,6 +104,13 @@ def import_model(content: Data, path: Path, request: Request) -> Imported:
     return network.assemble(
         layers, observations, actions, facts, stochastic=actor.algorithm != "DQN"
     )
+
+
+def _square_image(cnn: list[Group]) -> spaces.ForeignSpace:
+    """The smallest square image that these convolutions and their dense layer fit."""
+    maps = round((len(cnn[3]["w"]) / cnn[2]["w"].shape[3]) ** 0.5)
+    low = np.zeros((8 * maps + 28, 8 * maps + 28, cnn[0]["w"].shape[2]), np.uint8)
+    return spaces.box(low, low + 255)
 
 
 def _named_actor(variables: Mapping[str, Data]) -> _Actor:

@@ -9,7 +9,8 @@ from typing import Mapping, Sequence, Union
 from tfharness import checkpoint
 from tfharness.errors import ConfigError
 from tfharness.graph.saved_files import find_saved_graph
-from tfharness.importers import baselines, saved_graph, spinning_up, vec_normalize
+from tfharness.importers import baselines, spinning_up, vec_normalize
+from tfharness.importers.graphs.importer import import_graph
 from tfharness.importers.network import Imported
 from tfharness.importers.reading.files import (
     ZIP_START,
@@ -21,7 +22,7 @@ from tfharness.importers.reading.files import (
 )
 from tfharness.importers.reading.limits import LimitError
 from tfharness.importers.reading.pickles import PICKLE_START
-from tfharness.importers.request import Request, spaces_of
+from tfharness.importers.request import Request, spaces_of, started
 from tfharness.importers.rllib import checkpoint as rllib_checkpoint
 from tfharness.importers.rllib.importer import import_checkpoint
 from tfharness.importers.spaces import foreign_space
@@ -32,6 +33,7 @@ from tfharness.policies.neural import NeuralPolicy
 from tfharness.rollout.envs.making import EnvSource
 from tfharness.spaces import SpaceLike
 from tfharness.system.files import PathLike
+from tfharness.system.text import check_not_pointer
 
 #: One tensor's name, a list of names that may be written "role=name", or a dict by role.
 Tensors = Union[str, Sequence[str], Mapping[str, Union[str, Sequence[str], float]]]
@@ -50,13 +52,16 @@ def import_policy(
     activation: str | None = None,
     lstm_gates: str | None = None,
     policy_id: str | None = None,
+    scale_observations: bool | None = None,
+    normalize_actions: bool | None = None,
     inputs: Tensors = (),
     outputs: Tensors = (),
 ) -> NeuralPolicy:
     """Make a policy of ours from another library's checkpoint, or from any saved graph.
 
     The library needn't be installed, and no code in the file is run. The format is told from the
-    content. Whatever has to be assumed is named in a `HarnessWarning`.
+    content. Where it can't tell what the actions would be, the import is refused, naming the
+    argument that settles it.
 
     Args:
         source: A checkpoint of RLlib, Stable-Baselines 2, Baselines or Spinning Up; a Saver
@@ -70,6 +75,8 @@ def import_policy(
         activation: The hidden layers' activation, such as "relu", where the checkpoint lacks it.
         lstm_gates: For RLlib's LSTM: "sigmoid" if it was trained on TF 2, "hard_sigmoid" on TF 1.
         policy_id: Which policy of a multi-agent RLlib checkpoint.
+        scale_observations: Whether a custom policy of Stable-Baselines passed `scale=True`.
+        normalize_actions: RLlib's setting of that name, where its params.json is lost.
         inputs: For a saved graph, the tensors to feed: the observation's, then any state's. A
             name may come with a role ("obs", "state", "seq_lens", "prev_action", "prev_reward"),
             as in "state=c:0", or with a constant to feed it, as in "keep_prob:0=1".
@@ -108,11 +115,21 @@ def import_policy(
         activation=activation,
         lstm_gates=lstm_gates,
         policy_id=policy_id,
+        scale_observations=scale_observations,
+        normalize_actions=normalize_actions,
+        env=env,
         inputs=_as_words(inputs),
         outputs=_as_words(outputs),
     )
     imported = read_checkpoint(Path(source), request)
     policy = imported.policy_type.restore(imported.content, source)
+    if (
+        policy.takes_mask
+        and env is not None
+        and policy.mask_source is None
+        and started(env).mask is not None
+    ):
+        policy.mask_source = "environment"
     facts = {name: imported.facts.get(name) for name in _FACTS}
     policy.metadata["imported"] = {**facts, "env": env} if isinstance(env, str) else facts
     return policy
@@ -124,7 +141,9 @@ def read_checkpoint(source: Path, request: Request) -> Imported:
         path = _main_file(source, request)
     with reading(path):
         imported = _read_main_file(path, request)
-    imported.facts["source"] = path.name
+    # Every checkpoint of Ray 2 has these names, and only its folder tells it from the others.
+    is_rays = path.name in (rllib_checkpoint.ALGORITHM_STATE, rllib_checkpoint.POLICY_STATE)
+    imported.facts["source"] = "/".join(path.absolute().parts[-2 if is_rays else -1 :])
     return imported
 
 
@@ -139,7 +158,7 @@ def _main_file(source: Path, request: Request) -> Path:
     if found:
         return found
     folder = source / "checkpoints" if (source / "checkpoints").is_dir() else source  # Baselines'
-    models = [path for path in sorted(folder.iterdir()) if _may_be_model(path)]
+    models = [path for path in sorted(folder.iterdir()) if vec_normalize.may_be_model(path)]
     if models and all(path.name.isdigit() for path in models):
         return max(models, key=lambda path: int(path.name))
     if len(models) > 1:
@@ -148,17 +167,12 @@ def _main_file(source: Path, request: Request) -> Path:
     if models:
         return models[0]
     beside = [Path(f"{source}{suffix}") for suffix in (".zip", ".pkl")]  # as in the zoo
-    return next(filter(_may_be_model, beside), source)
-
-
-def _may_be_model(path: Path) -> bool:
-    is_container = first_bytes(path).startswith((ZIP_START, PICKLE_START))
-    is_extra = path.name in (spinning_up.MODEL_INFO, "params.pkl") or path.name.startswith(".")
-    return is_container and not is_extra and not vec_normalize.is_normalizer(path)
+    return next(filter(vec_normalize.may_be_model, beside), source)
 
 
 def _read_main_file(path: Path, request: Request) -> Imported:
     start = first_bytes(path)
+    check_not_pointer(start, path)
     if start.startswith(ZIP_START):
         return import_model(container.from_zip(read_bytes(path)), path, request)
     if start.startswith(checkpoint.MAGIC):
@@ -180,7 +194,7 @@ def _read_main_file(path: Path, request: Request) -> Imported:
         raise Unsupported(f"it isn't a checkpoint of {_LIBRARIES}, or a saved graph.")
     if files.graph and spinning_up.is_save(files.graph.parent) and not request.outputs:
         return spinning_up.import_save(files.graph.parent, request)
-    return saved_graph.import_graph(path, request)
+    return import_graph(path, request)
 
 
 def _as_words(tensors: Tensors) -> list[str]:

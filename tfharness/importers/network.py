@@ -96,12 +96,16 @@ def layer_norm(group: Group, epsilon: float = 1e-12) -> Layer:
 
 
 def observation_filter(
-    mean: np.ndarray, std: np.ndarray, low: float | None = None, high: float | None = None
+    mean: np.ndarray,
+    std: np.ndarray,
+    low: float | None = None,
+    high: float | None = None,
+    **more: object,
 ) -> Layer:
     """Return `clip((obs - mean) / std, low, high)` over the flat observation."""
     if not (np.asarray(std) > 0).all():
         raise ValueError("a normalizer's spread isn't above 0")
-    options: dict[str, Any] = {"kind": "filter"}
+    options: dict[str, Any] = {"kind": "filter", **more}
     for name, bound in (("low", low), ("high", high)):
         if bound is not None and np.isfinite(float(bound)):
             options[name] = float(bound)
@@ -167,6 +171,19 @@ def assemble(
             weights[f"{name}/{part}"] = array.astype(expected.dtype)
     content = policy_content(ImportedPolicy, observations.space, actions.space, config, weights)
     return Imported(ImportedPolicy, content, facts)
+
+
+def as_rounded(mean: np.ndarray, spread: np.ndarray, observations: ForeignSpace) -> np.ndarray:
+    """Return a filter's mean, with that of a constant feature rounded as we will see the feature.
+
+    An environment may give float64 where its space says float32. The filter would then blow the
+    mere rounding up by its tiny divisor.
+    """
+    space = observations.space
+    if space.parts is not None or space.dtype != np.float32:
+        return mean
+    rounded = np.asarray(mean, np.float32)
+    return np.where(spread < np.spacing(np.abs(rounded)) / 100, rounded, mean)
 
 
 def policy_content(

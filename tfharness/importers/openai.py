@@ -6,6 +6,7 @@ import numpy as np
 
 from tfharness.importers import network
 from tfharness.importers.network import Group, Layer
+from tfharness.importers.spaces import ForeignSpace
 
 #: Our name for each of an LSTM's variables, in the order in which Stable-Baselines makes them.
 LSTM_NAMES = {
@@ -22,6 +23,7 @@ LSTM_NAMES = {
 #: The defaults of `VecNormalize`.
 CLIP = 10.0
 EPSILON = 1e-8
+_CNN_STRIDES = 4, 2, 1
 
 
 def hidden_layers(groups: list[Group], activation: str) -> list[Layer]:
@@ -38,11 +40,31 @@ def hidden_layers(groups: list[Group], activation: str) -> list[Layer]:
     return layers
 
 
+def nature_cnn(groups: list[Group], observations: ForeignSpace) -> list[Layer]:
+    """The network of the DQN paper, which uses relu whatever the policy's activation is."""
+    kernels = [network.kernel_and_bias(group)[0].shape for group in groups]
+    if [shape[:2] for shape in kernels[:3]] != [(8, 8), (4, 4), (3, 3)] or len(kernels[3]) != 2:
+        raise network.custom_network(list(map(str, kernels)))
+    layers = [Layer({"kind": "reshape", "to": observations.space.shape}, {})]
+    for group, stride in zip(groups, _CNN_STRIDES):
+        kernel, bias = network.kernel_and_bias(group)
+        options = {"size": kernel.shape[:2], "stride": stride, "filters": kernel.shape[3]}
+        layers.append(Layer({"kind": "convolution", **options}, {"kernel": kernel, "bias": bias}))
+        layers.append(network.activation("relu"))
+    return [*layers, network.dense(groups[3]), network.activation("relu")]
+
+
 def vec_normalize(
-    mean: np.ndarray, variance: np.ndarray, clip: float = CLIP, epsilon: float = EPSILON
+    mean: np.ndarray,
+    variance: np.ndarray,
+    clip: float = CLIP,
+    epsilon: float = EPSILON,
+    frames: int = 1,
 ) -> Layer:
     """Return the filter that `VecNormalize` applies."""
-    return network.observation_filter(mean, np.sqrt(variance + float(epsilon)), -clip, clip)
+    return network.observation_filter(
+        mean, np.sqrt(variance + float(epsilon)), -clip, clip, frames=frames
+    )
 
 
 def running_sums_filter(sums: Group, low: float, high: float) -> Layer:

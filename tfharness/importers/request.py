@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from tfharness.errors import ConfigError
 from tfharness.importers.reading.files import Unsupported
 from tfharness.importers.spaces import ForeignSpace, foreign_space
+from tfharness.rollout.envs.checked import CheckedEnv
 from tfharness.rollout.envs.making import EnvSource, make_env
 
 
@@ -20,13 +22,16 @@ class Request(NamedTuple):
     activation: str | None = None
     lstm_gates: str | None = None
     policy_id: str | None = None
+    scale_observations: bool | None = None
+    normalize_actions: bool | None = None
     inputs: Sequence[str] = ()
     outputs: Sequence[str] = ()
+    env: EnvSource | None = None
 
     def refuse_unused(self, library: str, *used: str) -> None:
         """Raise a `ConfigError` if something was given that this library's importer won't read."""
-        for name in ("normalizer", "activation", "lstm_gates", "policy_id", "inputs", "outputs"):
-            if name not in used and getattr(self, name):
+        for name in set(self._fields) - {"observations", "actions", "env", *used}:
+            if getattr(self, name):
                 raise ConfigError(f"--{name.replace('_', '-')} doesn't apply to {library}.")
 
     def agreeing_spaces(
@@ -54,3 +59,10 @@ def spaces_of(source: EnvSource) -> tuple[ForeignSpace, ForeignSpace]:
     finally:
         if hasattr(env, "close"):
             env.close()
+
+
+def started(source: EnvSource) -> CheckedEnv:
+    """Return an environment that was reset and closed, for what its first observation shows."""
+    with contextlib.closing(CheckedEnv(make_env(source))) as env:
+        env.reset(0)
+    return env

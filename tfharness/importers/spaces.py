@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Iterator, NamedTuple
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from tfharness.importers.reading import arrays
 from tfharness.importers.reading.files import Unsupported
 from tfharness.importers.reading.limits import MAX_SPACE_LEAVES, MAX_SPACE_SIZE, LimitError
 from tfharness.importers.reading.records import Data, Record, attributes
-from tfharness.spaces import Space, SpaceLike
+from tfharness.spaces import Space, SpaceLike, Value
 
 _KINDS = ("box", "discrete", "multidiscrete", "multibinary", "dict", "tuple")
 
@@ -43,6 +43,41 @@ class ForeignSpace(NamedTuple):
             own = starts[id(leaf)] + np.arange(leaf.encoded_size)
             columns.append(own[1::2] if is_binary else own)
         return np.concatenate(columns)
+
+    def reordered(
+        self, keys_of: Callable[[Space, Value], Iterable[Any]], sample: Value = None
+    ) -> ForeignSpace:
+        """Return the space with each Dict's leaves in the order of `keys_of(dict, its sample)`."""
+        by_id = {id(leaf.space): leaf for leaf in self.leaves}
+
+        def leaves_of(space: Space, value: Value) -> list[Leaf]:
+            if space.parts is None:
+                return [by_id[id(space)]]
+            keys = keys_of(space, value) if space.order else range(len(space.parts))
+            return [
+                leaf
+                for key in keys
+                for leaf in leaves_of(space.parts[key], None if value is None else value[key])
+            ]
+
+        return self._replace(leaves=leaves_of(self.space, sample))
+
+    def with_leaves(self, change: Callable[[Space], Space]) -> ForeignSpace:
+        """Return the space with `change(leaf)` in the place of each leaf."""
+        new = {id(leaf): change(leaf) for leaf in self.space.leaves}
+
+        def rebuilt(space: Space) -> Space:
+            if space.order:
+                parts = {key: rebuilt(part) for key, part in space.parts.items()}
+                return Space(parts=parts, order=space.order)
+            return (
+                new[id(space)]
+                if space.parts is None
+                else Space(parts=tuple(map(rebuilt, space.parts)))
+            )
+
+        leaves = [leaf._replace(space=new[id(leaf.space)]) for leaf in self.leaves]
+        return ForeignSpace(rebuilt(self.space), leaves)
 
 
 def box(low: np.ndarray, high: np.ndarray) -> ForeignSpace:

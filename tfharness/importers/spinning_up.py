@@ -12,7 +12,8 @@ from tfharness.graph import checks
 from tfharness.graph.compat import Tensor, static_shape
 from tfharness.graph.saved.loading import load_graph
 from tfharness.graph.saved.scope import SavedGraphScope
-from tfharness.importers import network, saved_graph, spaces
+from tfharness.importers import network, spaces
+from tfharness.importers.graphs.importer import policy_from_scope
 from tfharness.importers.network import Group, Imported, Layer
 from tfharness.importers.reading.files import load_pickle
 from tfharness.importers.request import Request
@@ -67,7 +68,7 @@ def import_save(folder: Path, request: Request) -> Imported:
             return _Actor(scope, obs).read(outputs["pi"], request, facts)
         except _OtherNetwork:
             named = request._replace(inputs=[obs], outputs=[outputs.get("mu", outputs["pi"])])
-            return saved_graph.policy_from_scope(scope, named, facts)
+            return policy_from_scope(scope, named, facts)
 
 
 class _Actor:

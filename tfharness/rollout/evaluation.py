@@ -16,6 +16,7 @@ from tfharness.rollout.masks import MaskRelay
 from tfharness.rollout.policy import Actor, Policy
 from tfharness.rollout.vector import VectorEnv
 from tfharness.spaces import Space
+from tfharness.system import nest
 from tfharness.system.seeding import derive_seed, stream
 
 MAX_EPISODES = 1_000_000
@@ -115,5 +116,14 @@ def _require_same_spaces(policy: Policy, envs: VectorEnv) -> None:
     for name in ("observation_space", "action_space"):
         ours = Space.of(getattr(policy, name))
         theirs = Space.of(getattr(envs, f"single_{name}"))
-        if not ours.matches(theirs):
+        # An imported policy may choose among the values of a Box of whole numbers.
+        if not (ours.matches(theirs) or (name == "action_space" and _same_values(ours, theirs))):
             raise SpaceError(f"The policy's {name} is {ours}, but the environment's is {theirs}.")
+
+
+def _same_values(ours: Space, theirs: Space) -> bool:
+    bounds = [
+        space.unflatten((leaf.low, leaf.high, leaf.dtype.kind == "f") for leaf in space.leaves)
+        for space in (ours, theirs)
+    ]
+    return nest.equal(*bounds)

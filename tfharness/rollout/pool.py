@@ -203,10 +203,11 @@ class Player:
             check_episode_length(len(steps))
         return _as_batch(steps)
 
-    def close(self) -> None:
-        """Closes the environment and the policy."""
+    def close(self, env: bool = True) -> None:
+        """Closes the policy and, unless told otherwise, the environment."""
         self._undo.close()
-        self.env.close()
+        if env:
+            self.env.close()
         self.policy.close()
 
 

@@ -39,7 +39,7 @@ class RunFolder:
 
     Attributes:
         scores: The score of each evaluation, by its steps.
-        best_score: The score of the best checkpoint, if there is one.
+        best_evaluation: The best checkpoint's evaluation, if there is one.
 
     Raises:
         CheckpointError: The folder is in use, has no run to resume, or has one that must be kept.
@@ -51,7 +51,7 @@ class RunFolder:
         if not os.fspath(path):
             raise ConfigError("The run folder's name is empty. For the current folder, give `.`.")
         self.scores: dict[int, float] = {}
-        self.best_score: float | None = None
+        self.best_evaluation: Mapping[str, float] | None = None
         self._events: EventWriter | None = None
         self._lock = FolderLock(Path(path))
         with contextlib.ExitStack() as on_failure:
@@ -80,6 +80,11 @@ class RunFolder:
         """The checkpoint of the best evaluation."""
         return self.path / BEST
 
+    @property
+    def best_score(self) -> float | None:
+        """The score of the best checkpoint, if there is one."""
+        return None if self.best_evaluation is None else self.best_evaluation["score"]
+
     def holds_run(self) -> bool:
         """Tell whether any file of a run is here."""
         return self.latest.exists() or bool(self._records())
@@ -104,7 +109,7 @@ class RunFolder:
         Returns:
             The row of that iteration if its evaluation was cut short, and else None.
         """
-        self.best_score = self._read_best_score()
+        self.best_evaluation = self._read_best_evaluation()
         waiting = [row for row in self._read_rows(_AWAITING_SCORE) if row["steps"] == steps]
         kept_steps = steps - 1 if waiting else steps
         rows = [row for row in self._read_rows(METRICS) if row["steps"] <= kept_steps]
@@ -130,14 +135,20 @@ class RunFolder:
             files.sync(self.path / METRICS)
             files.remove(self.path / _AWAITING_SCORE)
 
-    def keep_if_best(self, evaluation: Mapping[str, float], steps: int) -> None:
-        """Note the latest checkpoint's evaluation, and copy it to the best if none was better."""
+    def keep_if_best(
+        self, evaluation: Mapping[str, float], steps: int, requires: str | None
+    ) -> None:
+        """Note the latest checkpoint's evaluation, and copy it to the best if none was better.
+
+        One in which the key `requires` is true is better than any in which it is false.
+        """
         self.scores[steps] = evaluation["score"]
-        if self.best_score is None or evaluation["score"] >= self.best_score:
+        best = self.best_evaluation
+        if best is None or _rank(evaluation, requires) >= _rank(best, requires):
+            self.best_evaluation = {**evaluation, "steps": steps}
             content = checkpoint.read(self.latest, replay=False)
-            content["policy"]["metadata"]["evaluation"] = {**evaluation, "steps": steps}
+            content["policy"]["metadata"]["evaluation"] = self.best_evaluation
             write_checkpoint(self.best, content)
-            self.best_score = evaluation["score"]
 
     def close(self) -> None:
         """Close the logs and unlock the folder."""
@@ -164,13 +175,13 @@ class RunFolder:
         path = self.path / name
         return metrics.read_metrics(path) if path.exists() else []
 
-    def _read_best_score(self) -> float | None:
+    def _read_best_evaluation(self) -> Mapping[str, float] | None:
         if not self.best.exists():
             return None
         try:
             content = checkpoint.read(self.best, replay=False)
             with checkpoint.parsing(self.best):
-                score = content["policy"]["metadata"]["evaluation"]["score"]
+                evaluation = dict(content["policy"]["metadata"]["evaluation"])
         except CheckpointError as error:
             if not checkpoint.is_damaged(self.best):
                 raise
@@ -179,12 +190,21 @@ class RunFolder:
             files.rename(self.best, aside)
             warn(f"{error} It is now {aside.name}, and the next evaluation replaces it.")
             return None
-        return score if _is_score(score) else None
+        return evaluation if _is_score(evaluation.get("score")) else None
 
     def _records(self) -> list[Path]:
         """List the files of a run that are here, other than its latest checkpoint."""
         paths = [self.best, self.path / METRICS, *(self.path / _EVENTS).glob(OWN_EVENTS)]
         return [path for path in paths if path.exists()]
+
+
+def meets(evaluation: Mapping[str, float], requires: str | None) -> bool:
+    """Tell whether an evaluation has the key `requires` true, or predates it."""
+    return requires is None or bool(evaluation.get(requires, True))
+
+
+def _rank(evaluation: Mapping[str, float], requires: str | None) -> tuple[bool, float]:
+    return meets(evaluation, requires), evaluation["score"]
 
 
 def _is_score(value: object) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tfharness.checkpoint import BEST, LATEST
 from tfharness.errors import ConfigError, NonFiniteError, check_integer, check_positive
-from tfharness.runs.folder import RunFolder
+from tfharness.runs.folder import RunFolder, meets
 from tfharness.runs.metrics import Row
 from tfharness.runs.progress import Progress
 from tfharness.system.files import PathLike, is_same_file
@@ -84,6 +84,7 @@ class Run:
         minutes: float | None = None,
         evaluate_every: int,
         stop_when: StopRule | None = None,
+        requires: str | None = None,
         report: bool = True,
     ) -> dict[str, Any]:
         """Train until a limit is reached, or until Ctrl-C or SIGTERM, and leave the agent saved.
@@ -96,6 +97,8 @@ class Run:
             evaluate_every: The steps between evaluations. The last iteration gets one too.
             stop_when: A further limit. It should depend on its argument alone, so that a run ends
                 at the same step however often it was resumed.
+            requires: A key of the evaluation that is true or false. A checkpoint for which it is
+                true is better than any other, and `stop_when` is asked only once there is one.
             report: Whether to show progress on standard error.
 
         Returns:
@@ -107,7 +110,7 @@ class Run:
         """
         check_limits(steps, minutes, evaluate_every)
         deadline = time.monotonic() + 60 * (minutes or math.inf)
-        limits = _Limits(steps, deadline, evaluate_every, stop_when)
+        limits = _Limits(steps, deadline, evaluate_every, stop_when, requires)
         with Deferral(*STOP_SIGNALS, notice=_STOPPING if report else "") as stop:
             with contextlib.closing(Progress(steps, agent.steps, report)) as progress:
                 loop = _Loop(self._files, agent, evaluate, limits, stop, progress)
@@ -121,6 +124,7 @@ class _Limits:
     deadline: float
     evaluate_every: int
     stop_when: StopRule | None
+    requires: str | None
 
 
 class _Loop:
@@ -175,6 +179,7 @@ class _Loop:
             "checkpoint": str(folder.latest),
             "best_score": folder.best_score,
             "best_checkpoint": None if folder.best_score is None else str(folder.best),
+            "best_evaluation": folder.best_evaluation,
             "converged": self._converged,
             "signal": self._stop.received,
         }
@@ -264,12 +269,13 @@ class _Loop:
                 f"The evaluation at step {self._agent.steps:,} scored {evaluation['score']}. Check "
                 "the environment's rewards. The best checkpoint wasn't changed."
             )
-        self._folder.keep_if_best(evaluation, self._agent.steps)
+        self._folder.keep_if_best(evaluation, self._agent.steps, self._limits.requires)
         return evaluation
 
     def _check_convergence(self) -> None:
         rule, scores = self._limits.stop_when, sorted(self._folder.scores.items())
-        self._converged = bool(rule and scores and rule(scores))
+        may_stop = meets(self._folder.best_evaluation or {}, self._limits.requires)
+        self._converged = bool(rule and scores and may_stop and rule(scores))
 
     def _has_all_steps(self) -> bool:
         return self._limits.steps is not None and self._agent.steps >= self._limits.steps

@@ -5,6 +5,7 @@ The scripts beside this file run in each library's own Python, and need nothing 
 
 import collections
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,44 @@ except ImportError:
 
 NEW_API = gym.__name__ == "gymnasium"
 EPISODE_STEPS = 12
+
+
+def make_space(spec):
+    """A space from its name in `SPACES`, or from what `random_space` gives."""
+    if isinstance(spec, str):
+        return SPACES[spec]()
+    kind, *rest = spec
+    if kind == "dict":
+        return gym.spaces.Dict(collections.OrderedDict((k, make_space(v)) for k, v in rest))
+    if kind == "tuple":
+        return gym.spaces.Tuple(list(map(make_space, rest)))
+    return box(*rest) if kind == "box" else getattr(gym.spaces, kind)(*rest)
+
+
+def random_space(rng, kinds, depth=0):
+    """A space of one of these kinds, as plain data. A Box's features have any scale."""
+    kind = str(rng.choice(kinds))
+    if kind in ("dict", "tuple"):
+        inner = [k for k in kinds if depth == 0 or k not in ("dict", "tuple")]
+        parts = [random_space(rng, inner, depth + 1) for _ in range(rng.randint(2, 4))]
+        if rng.rand() < 0.3:
+            parts = parts[:1] * len(parts)  # which no shape tells apart
+        keys = rng.permutation(["steer", "gas", "brake"]).tolist()
+        return [kind, *(map(list, zip(keys, parts)) if kind == "dict" else parts)]
+    if kind in ("Discrete", "MultiBinary"):
+        return [kind, int(rng.randint(2, 6))]
+    if kind == "MultiDiscrete":
+        return [kind, rng.randint(2, 5, rng.randint(1, 4)).tolist()]
+    shape = {"ram": (128,), "matrix": (2, 3), "image": (36, 36, 1)}.get(kind, (rng.randint(1, 5),))
+    if kind in ("integers", "image"):
+        low = 0 if kind == "image" else rng.randint(-3, 2)
+        high, dtype = (255, "uint8") if kind == "image" else (low + rng.randint(1, 5), "int64")
+        return ["box", np.full(shape, low).tolist(), np.full(shape, high).tolist(), dtype]
+    is_scaled = kind == "scaled"
+    scale = 10.0 ** rng.randint(-5, 3, shape) * (rng.rand(*shape) > 0.2) if is_scaled else 2
+    low = np.round(rng.uniform(-2, 0, shape), 1)
+    dtype = "float64" if is_scaled and rng.rand() < 0.5 else "float32"
+    return ["box", low.tolist(), (low + scale).tolist(), dtype]
 
 
 def box(low, high, dtype=np.float32):
@@ -40,12 +79,18 @@ SPACES = {
 
 
 class Toy(gym.Env):
-    """`spaces` names the observation's and the action's, as in "box lopsided"."""
+    """`spaces` names the observation's and the action's, as in "box lopsided", or lists them.
+
+    A third item of the list says that a Dict's observations are plain dicts.
+    """
 
     episodes = []  # noqa: RUF012  Libraries copy and wrap environments, so all share one record.
 
     def __init__(self, spaces):
-        self.observation_space, self.action_space = (SPACES[name]() for name in spaces.split())
+        self.named = isinstance(spaces, str)
+        specs = spaces.split() if self.named else spaces
+        self.observation_space, self.action_space = map(make_space, specs[:2])
+        self.mapping = dict if specs[2:] == [True] else collections.OrderedDict
         self.rng = np.random.RandomState(0)
 
     def reset(self, **options):
@@ -64,7 +109,12 @@ class Toy(gym.Env):
 
     def draw(self, space):
         if isinstance(space, gym.spaces.Dict):
-            return collections.OrderedDict((k, self.draw(v)) for k, v in space.spaces.items())
+            return self.mapping((k, self.draw(v)) for k, v in space.spaces.items())
+        if isinstance(space, gym.spaces.Tuple):
+            return tuple(map(self.draw, space.spaces))
+        if isinstance(space, gym.spaces.Box) and not self.named:
+            drawn = self.rng.uniform(space.low, space.high)
+            return (drawn if space.dtype.kind == "f" else np.round(drawn)).astype(space.dtype)
         if isinstance(space, gym.spaces.Box):
             eighths = np.round(self.rng.uniform(space.low, space.high) * 8) / 8
             return eighths.astype(space.dtype)
@@ -97,3 +147,19 @@ def write_case(folder, spaces, source=".", **options):
     assert len(case["episodes"]) == 2
     Path(folder, "expected.json").write_text(json.dumps(case, separators=(",", ":")))
     Toy.episodes.clear()
+
+
+def write_generated(write, out, count, first=0):
+    """Call `write(folder, rng)` for each seed. It may fail, for what its library doesn't allow."""
+    seed, written = int(first), 0
+    while written < int(count):
+        folder = Path(out, str(seed))
+        folder.mkdir(parents=True)
+        Toy.episodes.clear()
+        try:
+            write(folder, np.random.RandomState(seed))
+            written += 1
+        except Exception as error:
+            print(f"The library can't do case {seed}: {error!r:.120}", flush=True)
+            shutil.rmtree(folder)
+        seed += 1

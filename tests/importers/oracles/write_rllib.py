@@ -104,7 +104,11 @@ def write(folder, algorithm, spaces, model, settings):
         outputs = [tensor.name for tensor in (policy._sampled_action, *policy._state_outputs)]
         write_case(folder, spaces, "model", env=True, inputs=inputs, outputs=outputs)
     else:
-        write_case(folder, spaces, env=VERSION < (2,))
+        gates = "hard_sigmoid" if tf.__version__.startswith("1.") else "sigmoid"
+        is_unsaid = model.get("use_lstm") and (0, 8, 7) <= VERSION < (2,)
+        write_case(
+            folder, spaces, env=VERSION < (2,), **({"lstm_gates": gates} if is_unsaid else {})
+        )
     trainer.stop()
 
 

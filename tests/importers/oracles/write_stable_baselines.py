@@ -96,7 +96,10 @@ def write(folder, algorithm, policy, spaces, policy_kwargs):
     for _ in range(2 * EPISODE_STEPS):
         action, state = model.predict(obs, state, done, deterministic=True)
         obs, _, done, _ = env.step(action)
-    write_case(folder, spaces, "model.zip named.pkl listed.pkl")
+    options = {} if folder.name in WITH_VEC_NORMALIZE else {"normalizer": False}
+    if folder.name == "a2c":
+        options = {"normalizer": "obs_rms.pkl"}
+    write_case(folder, spaces, "model.zip named.pkl listed.pkl", **options)
 
 
 if __name__ == "__main__":

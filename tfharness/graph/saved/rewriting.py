@@ -11,6 +11,15 @@ from tfharness.graph.saved.allowed_ops import Screen
 
 _FLOAT = tf.float32.as_datatype_enum
 _MAX_TENSORS_OF_ONE_OP = 100_000
+_MAX_NESTED_BRANCHES = 8
+#: What each op that takes a variable becomes if it is given a constant.
+_ON_CONSTANTS = {
+    "RefSwitch": "Switch",
+    "RefEnter": "Enter",
+    "Assign": "Identity",
+    "AssignAdd": "Add",
+    "AssignSub": "Sub",
+}
 
 
 def without_forbidden_ops(graph_def: Message) -> tuple[Message, dict[str, str]]:
@@ -36,6 +45,7 @@ def without_forbidden_ops(graph_def: Message) -> tuple[Message, dict[str, str]]:
     for node in [*copy.node, *(n for function in copy.library.function for n in function.node_def)]:
         _drop_placement(node)
 
+    _mend_updates_of_constants(copy)
     read_types = _types_read_from(blocked, copy.node, functions)
     for node in graph_def.node:
         if node.name in blocked:
@@ -69,12 +79,38 @@ def split_name(tensor_name: str) -> tuple[str, int]:
     return name, int(index or 0)
 
 
+def become(node: Message, op: str, inputs: Sequence[str], **types: int) -> None:
+    """Make `node` another op, with these inputs and with `DataType`s as its attributes."""
+    node.op = op
+    node.input[:] = list(inputs)
+    node.ClearField("attr")
+    for name, dtype in types.items():
+        node.attr[name].type = dtype
+
+
+def _mend_updates_of_constants(graph_def: Message) -> None:
+    """Freezing leaves in the ops that updated a variable, as batch norm's do. They become sums."""
+    nodes = {node.name: node for node in graph_def.node}
+    for node in graph_def.node:
+        source = node
+        for _ in range(_MAX_NESTED_BRANCHES):
+            if source.op in _ON_CONSTANTS and source.input:
+                source = nodes.get(split_name(source.input[0])[0], node)
+        if node.op in _ON_CONSTANTS and source.op in ("Const", "Switch", "Enter", "Identity"):
+            op = _ON_CONSTANTS[node.op]
+            if op in ("Switch", "Enter"):
+                node.op = op
+            else:
+                become(node, op, node.input[op == "Identity" :], T=node.attr["T"].type)
+
+
 def _drop_placement(node: Message) -> None:
     """Remove devices, and settings that would choose another kernel, executor or optimizer."""
+    # `debug_name` does nothing, and an older TensorFlow would refuse it.
     node.device = ""
     for key in list(node.attr):
         private = key.startswith("_") and key != "_output_shapes"
-        if private or key in ("config", "config_proto", "executor_type"):
+        if private or key in ("config", "config_proto", "executor_type", "debug_name"):
             del node.attr[key]
 
 

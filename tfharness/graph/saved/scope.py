@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from tfharness.errors import CheckpointError, ScopeError, warn
+from tfharness.errors import CheckpointError, ScopeError
 from tfharness.graph import checks, compat, saver
 from tfharness.graph.compat import Element, Message, Operation, Runner, Tensor, Variable, tf, v1
 from tfharness.graph.runtime import Runtime
@@ -67,10 +67,7 @@ class _SavedRuntime(Runtime):
             tensors = [output for output in outputs if not isinstance(output, tf.Operation)]
             guessed = self.unsaved & set(compat.names(checks.ancestors(tensors, fed)))
             if guessed:
-                warn(
-                    f"The checkpoint has no value for {saver.listing(sorted(guessed))}, so this "
-                    "result uses the initial value, or zeros if that can't be computed."
-                )
+                raise ScopeError(unsaved_message(guessed))
 
     def make_callable(
         self, feeds: Sequence[Tensor], fetches: Sequence[Tensor], targets: Sequence[Operation]
@@ -133,6 +130,11 @@ class SavedGraphScope(GraphScope):
         """Every variable, by the name of its op."""
         self._runtime.require_open("use its variables")
         return dict(self._variables)
+
+    @property
+    def unsaved(self) -> frozenset[str]:
+        """The variables that the checkpoint left out, and that haven't been set since."""
+        return frozenset(self._runtime.unsaved)
 
     @property
     def inputs(self) -> dict[str, TensorInfo]:
@@ -243,6 +245,14 @@ class SavedGraphScope(GraphScope):
             or any(value.HasField("func") or value.list.func for value in op.node_def.attr.values())
             for op in checks.ancestors([element])
         )
+
+
+def unsaved_message(names: Iterable[str]) -> str:
+    """Say that a result needs these variables, which its checkpoint left out."""
+    return (
+        f"The checkpoint has no value for {saver.listing(sorted(names))}, which this result needs. "
+        "Save it again with every variable, or give them values with scope.set_weights()."
+    )
 
 
 def _zeros(variable: Variable) -> np.ndarray:

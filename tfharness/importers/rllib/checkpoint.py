@@ -20,6 +20,8 @@ POLICY_STATE = "policy_state.pkl"
 #: From this version on, `normalize_actions` is the default and nothing is clipped before it. The
 #: same version put the weights under the key "weights".
 NORMALIZED_ACTIONS = 1, 5
+#: Metadata that names no version is no newer than this.
+_BEFORE_VERSIONS = 0, 8, 5
 
 
 class SavedPolicy(NamedTuple):
@@ -31,8 +33,9 @@ class SavedPolicy(NamedTuple):
         config: Its settings, or None if they weren't found. Before Ray 2 only the user's own.
         spaces: The observation space and the action space, from Ray 2 on.
         filter: The attributes of its `MeanStdFilter`, or None if it has none.
-        version: Ray's version. If no file names it, `NORMALIZED_ACTIONS` or, if it is older, `()`.
+        version: Ray's version. If no file names it, the oldest with this layout, or `()`.
         policy_class: The name of its class, from Ray 2 on.
+        reward_clip: How its connectors clip a reward: "sign", a limit, or None.
     """
 
     policy_id: str
@@ -42,6 +45,7 @@ class SavedPolicy(NamedTuple):
     filter: Mapping[str, Data] | None
     version: tuple[int, ...]
     policy_class: str = ""
+    reward_clip: str | float | None = None
 
 
 def is_checkpoint(content: Data) -> bool:
@@ -105,17 +109,21 @@ def _from_state(policy_id: str, state: Data, worker: Data, path: Path) -> SavedP
     stored = {**attributes(worker.get("policy_config")), **attributes(spec.get("config"))}
     config = stored or _user_config(path, policy_id)
 
-    spaces = None
+    spaces = reward_clip = None
     if spec.get("observation_space") is not None:
         spaces = _original(spec["observation_space"]), _original(spec["action_space"])
     if parts.get("connector_configs"):
-        running_filter = _connector_filter(parts["connector_configs"])
+        running_filter, reward_clip = _connectors(parts["connector_configs"])
     else:
         running_filter = _worker_filter(worker.get("filters", {}).get(policy_id), config or {})
     policy_class = spec.get("policy_class") or ""
     name = policy_class.kind if isinstance(policy_class, Record) else policy_class
-    version = _version(path) or (NORMALIZED_ACTIONS if "weights" in parts else ())
-    return SavedPolicy(policy_id, weights, config, spaces, running_filter, version, name[:60])
+    version = max(
+        _version(path) or (), (2,) if spaces else NORMALIZED_ACTIONS if "weights" in parts else ()
+    )
+    return SavedPolicy(
+        policy_id, weights, config, spaces, running_filter, version, name[:60], reward_clip
+    )
 
 
 def _original(space: Data) -> Data:
@@ -138,17 +146,21 @@ def _worker_filter(saved: Data, config: Mapping[str, Data]) -> Mapping[str, Data
     return attributes(saved)
 
 
-def _connector_filter(connectors: Mapping[str, Data]) -> Mapping[str, Data] | None:
-    """From Ray 2.3 on, the filter is one of the steps before the network."""
+def _connectors(
+    connectors: Mapping[str, Data],
+) -> tuple[Mapping[str, Data] | None, str | float | None]:
+    """From Ray 2.3 on, the filter and the clipping of rewards are steps before the network."""
     _, steps = connectors["agent"]
-    known = "ClipRewardAgent", "ObsPreprocessor", "StateBuffer", "ViewRequirementAgent"
-    found = None
+    running_filter = None
+    reward_clip: str | float | None = None
     for name, parameters in steps:
         if "MeanStdObservationFilter" in name:
-            found = parameters
-        elif not name.startswith(known):
+            running_filter = parameters
+        elif name.startswith("ClipRewardAgent"):
+            reward_clip = "sign" if parameters["sign"] else float(parameters["limit"] or 0)
+        elif not name.startswith(("ObsPreprocessor", "StateBuffer", "ViewRequirementAgent")):
             raise Unsupported(f"it has a custom connector, {name[:60]}.")
-    return found
+    return running_filter, reward_clip
 
 
 def _user_config(path: Path, policy_id: str) -> Mapping[str, Data] | None:
@@ -173,5 +185,5 @@ def _version(path: Path) -> tuple[int, ...] | None:
     for metadata in (Path(f"{path}.tune_metadata"), path.parent / ".tune_metadata"):
         if metadata.is_file():
             text = load_pickle(metadata).get("ray_version", "")
-            return tuple(map(int, re.findall(r"\d{1,4}", text[:20])[:3])) or None
+            return tuple(map(int, re.findall(r"\d{1,4}", text[:20])[:3])) or _BEFORE_VERSIONS
     return None

@@ -11,11 +11,11 @@ import numpy as np
 from tfharness.errors import EnvError, warn
 from tfharness.importers import network
 from tfharness.importers.network import Imported, Layer
-from tfharness.importers.reading.arrays import from_text, numbers
 from tfharness.importers.reading.files import Unsupported
-from tfharness.importers.reading.records import Data, attributes
-from tfharness.importers.request import Request, spaces_of
+from tfharness.importers.reading.records import Data
+from tfharness.importers.request import Request, spaces_of, started
 from tfharness.importers.rllib.checkpoint import NORMALIZED_ACTIONS, SavedPolicy, read_policy
+from tfharness.importers.rllib.inputs import input_layers, keys_as_flattened
 from tfharness.importers.rllib.weights import Actor, listed_actor, named_actor
 from tfharness.importers.spaces import ForeignSpace, foreign_space
 from tfharness.rollout.actions import ActionCodec
@@ -24,14 +24,17 @@ from tfharness.spaces import Space
 _CUSTOM_SETTINGS = "custom_model", "custom_action_dist", "custom_preprocessor", "use_attention"
 _ENV_ID = re.compile(r"[\w./-]{1,100}")  # with no colon, which would import a module
 _ACTIVATION_ALIASES = {None: "linear", "silu": "swish"}
-_STD_OFFSET = 1e-8
+#: DDPG looks its activation up in `tf.nn`, and takes relu for these.
+_NOT_IN_TF_NN = "linear", "hard_sigmoid"
 #: Before this version RLlib used TF 1's Keras layers, even on TF 2.
 _TF2_LAYERS = 0, 8, 7
 
 
 def import_checkpoint(content: Data, path: Path, request: Request) -> Imported:
     """Return one policy of the checkpoint whose main file, at `path`, has this content."""
-    request.refuse_unused("a checkpoint of RLlib", "activation", "lstm_gates", "policy_id")
+    request.refuse_unused(
+        "a checkpoint of RLlib", "activation", "lstm_gates", "policy_id", "normalize_actions"
+    )
     saved = read_policy(content, path, request.policy_id)
     config = saved.config or {}
     model = config.get("model") or {}
@@ -40,6 +43,10 @@ def import_checkpoint(content: Data, path: Path, request: Request) -> Imported:
     env = env if isinstance(env, str) and _ENV_ID.fullmatch(env) else None
     observations, actions = _spaces(saved, env, request)
     _refuse_branches(config, model, observations.space)
+    has_dicts = observations.space.parts is not None
+    sample = started(request.env).raw_obs if request.env and has_dicts else None
+    observations = observations.reordered(keys_as_flattened, sample)
+    actions = actions.reordered(lambda space, _: space.parts)  # whose keys are sorted
     codec = ActionCodec(actions.space)
     if isinstance(saved.weights, np.ndarray):
         raise Unsupported("its weights are one flat vector, as before Ray 0.8.")
@@ -50,21 +57,24 @@ def import_checkpoint(content: Data, path: Path, request: Request) -> Imported:
     else:
         actor = listed_actor(saved.weights, model, codec.continuous_size)
 
-    activation = request.activation or _activation(actor, config, model)
     if saved.config is None:
-        assumed = "" if request.activation else f"the activation {activation} and "
-        warn(
-            f"Found no params.json beside {path} or one folder up. Assumed {assumed}RLlib's "
-            "default scaling of actions. Put the trial's params.json there to be sure."
-        )
-    layers = _filter(saved.filter)
+        saved = saved._replace(config=_stated_config(request, actor, codec))
+    elif request.normalize_actions is not None:
+        saved = saved._replace(config={**config, "normalize_actions": request.normalize_actions})
+    activation = request.activation or _activation(actor, config, model)
+    actions = _with_whole_numbers_as_choices(actions, actor, saved)
+    codec = ActionCodec(actions.space)
+    layers = input_layers(saved, observations)
     for group in actor.hidden:
         layers += [network.dense(group), network.activation(activation)]
     settings = _action_settings(actor, saved, actions)
     if actor.lstm is not None:
         width = layers[-2].options["units"] if actor.hidden else len(observations.input_columns())
         lstm = _lstm(actor, saved, width, request.lstm_gates)
-        settings.update(_previous_inputs(lstm.options["extra_inputs"], model, codec))
+        settings.update(
+            _previous_inputs(lstm.options["extra_inputs"], model, codec),
+            reward_clip=saved.reward_clip,
+        )
         layers.append(lstm)
     head = actor.head
     if actor.log_std is not None and actor.lstm is None:
@@ -136,48 +146,60 @@ def _spaces(
 
 def _activation(actor: Actor, config: Mapping[str, Data], model: Mapping[str, Data]) -> Data:
     if actor.is_deterministic:
-        return config.get("actor_hidden_activation", "relu")
+        name = config.get("actor_hidden_activation", "relu")
+        return "relu" if name in _NOT_IN_TF_NN else _ACTIVATION_ALIASES.get(name, name)
     name = model.get("fcnet_activation", "tanh")
     if not model.get("fcnet_hiddens", True):
         name = model.get("post_fcnet_activation", "relu")
     return _ACTIVATION_ALIASES.get(name, name)
 
 
-def _filter(saved: Mapping[str, Data] | None) -> list[Layer]:
-    if saved is None:
-        return []
-    running = saved.get("rs") or saved["running_stats"]
-    if isinstance(running, list) and len(running) == 1:
-        running = running[0]
-    fields = attributes(running)
-    if saved.get("no_preprocessor") or not fields:
-        raise Unsupported("its filter has statistics for each part of the observation.")
-    names = ("_n", "_M", "_S") if "_n" in fields else ("num_pushes", "mean_array", "std_array")
-    count = float(fields[names[0]])
-    mean, squares = (numbers(from_text(fields[name]), "the filter") for name in names[1:])
-    if count < 2:
-        raise Unsupported("its MeanStdFilter has no statistics: it was saved before it saw any.")
-    std = np.sqrt(squares / (count - 1)) + _STD_OFFSET
-    clip = saved["clip"] or np.inf
-    return [
-        network.observation_filter(
-            mean if saved["demean"] else np.zeros_like(mean),
-            std if saved["destd"] else np.ones_like(std),
-            -clip,
-            clip,
+def _stated_config(request: Request, actor: Actor, codec: ActionCodec) -> dict[str, Data]:
+    """What the user says in the place of a lost params.json."""
+    needed = ["--activation NAME"] if actor.hidden and not request.activation else []
+    if codec.bounded.any() and request.normalize_actions is None:
+        needed.append("--normalize-actions yes or no")
+    if needed:
+        raise Unsupported(
+            "its settings are in its trial's params.json, which is neither beside it nor one "
+            f"folder up. Put it there, or pass {' and '.join(needed)}."
         )
-    ]
+    return {"normalize_actions": request.normalize_actions}
+
+
+def _with_whole_numbers_as_choices(
+    actions: ForeignSpace, actor: Actor, saved: SavedPolicy
+) -> ForeignSpace:
+    """Recent versions choose among the values of an integer Box. Older ones drew them as floats."""
+
+    def as_choices(leaf: Space) -> Space:
+        return Space(leaf.low, leaf.high, True) if leaf.dtype.kind == "i" else leaf
+
+    boxes = [leaf for leaf in actions.space.leaves if leaf.dtype.kind == "i" and not leaf.discrete]
+    if not boxes or actor.is_deterministic or saved.version < NORMALIZED_ACTIONS:
+        return actions
+    adds_low = (saved.config or {}).get("normalize_actions", True)
+    for leaf in boxes:
+        is_even = np.ptp(leaf.low) == np.ptp(leaf.high) == 0 and leaf.bounded.all()
+        if not is_even or (leaf.low.any() and not adds_low):
+            raise Unsupported(
+                f"RLlib gives its integer actions {leaf} values outside their bounds."
+            )
+    if actor.log_std is not None:
+        raise Unsupported("free_log_std with integer actions isn't supported.")
+    return actions.with_leaves(as_choices)
 
 
 def _action_settings(actor: Actor, saved: SavedPolicy, actions: ForeignSpace) -> dict[str, Any]:
     config = saved.config or {}
     is_recent = saved.version >= NORMALIZED_ACTIONS
     boxes = [leaf for leaf in actions.space.leaves if not leaf.discrete]
-    is_bounded = [ActionCodec(leaf).bounded.all() for leaf in boxes]
-    rescale = bool(config.get("normalize_actions", is_recent)) and any(is_bounded)
+    rescale = bool(config.get("normalize_actions", is_recent)) and any(
+        leaf.bounded.all() for leaf in boxes
+    )
     if not is_recent and actions.space.parts is not None:
         rescale = False  # the wrapper that did it passed nested actions on as they were
-    if rescale and not all(is_bounded):
+    if rescale and any(leaf.bounded.any() and not leaf.bounded.all() for leaf in boxes):
         raise Unsupported("normalize_actions with only some actions bounded isn't supported.")
     bounding = None
     if actor.is_deterministic and ActionCodec(actions.space).bounded.any():
@@ -209,14 +231,14 @@ def _keras_gates(actor: Actor, saved: SavedPolicy) -> str:
     if saved.version and saved.version < _TF2_LAYERS:
         return "hard_sigmoid"
     is_tf2 = actor.lstm_has_cell or (saved.config or {}).get("framework") == "tf2"
-    gates, other = ("sigmoid", "hard_sigmoid") if is_tf2 else ("hard_sigmoid", "sigmoid")
-    if not (is_tf2 and saved.version):
-        exception = "with Ray 0.8.6 or older" if is_tf2 else "on TF 2"
-        warn(
-            f"The checkpoint doesn't say what its LSTM's gates use. Assumed {gates}. If it was "
-            f"trained {exception}, pass --lstm-gates {other}; if not, --lstm-gates {gates}."
-        )
-    return gates
+    if is_tf2 and saved.version:
+        return "sigmoid"
+    if not is_tf2 and saved.version >= (2,):
+        return "hard_sigmoid"  # the TF 2 of Ray 2's time names its cell
+    raise Unsupported(
+        "it doesn't say what its LSTM's gates use. Pass --lstm-gates hard_sigmoid if it was "
+        "trained on TF 1 or with Ray 0.8.6 or older, and otherwise --lstm-gates sigmoid."
+    )
 
 
 def _previous_inputs(width: int, model: Mapping[str, Data], codec: ActionCodec) -> dict[str, Any]:

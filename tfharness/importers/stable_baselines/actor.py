@@ -8,9 +8,9 @@ from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from tfharness.errors import warn
 from tfharness.importers.network import Group, custom_network, group_by_layer
 from tfharness.importers.openai import LSTM_NAMES
+from tfharness.importers.reading.files import Unsupported
 from tfharness.importers.reading.records import Data
 
 _MAX_UNNAMED_LAYERS = 32
@@ -101,13 +101,12 @@ def _listed_actor_critic(
         readings = [pair for pair in readings if tuple(map(len, pair)) == depths]
     if not readings:
         raise custom_network([str(_shape(group)) for group in hidden])
-    # An actor as deep as its critic is the default, and what `layers=` makes.
-    shared, actor = min(readings, key=lambda p: abs(len(p[0]) + 2 * len(p[1]) - len(hidden)))
-    if len({tuple(map(id, [*pair[0], *pair[1]])) for pair in readings}) > 1:
-        warn(
-            "This model's variables have no names, and its policy is a custom class. Assumed "
-            f"{len(shared)} shared layers, and then {len(actor)} of the actor's own."
+    if len({tuple(map(id, [*shared, *actor])) for shared, actor in readings}) > 1:
+        raise Unsupported(
+            "its variables have no names, and their shapes don't tell the actor's layers from the "
+            "critic's. Load it in Stable-Baselines 2.10, and save it again."
         )
+    shared, actor = readings[0]
     return Actor([*shared, *actor], head, spread)
 
 

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Mapping
 
 import numpy as np
 
-from tfharness.errors import warn
+from tfharness.errors import FileError, warn
 from tfharness.importers import network, openai, vec_normalize
 from tfharness.importers.network import Group, Imported, Layer
-from tfharness.importers.reading.files import Unsupported
+from tfharness.importers.reading.files import (
+    ZIP_START,
+    Unsupported,
+    first_bytes,
+    load_pickle,
+    read_bytes,
+    reading,
+)
 from tfharness.importers.reading.records import Data, Record
 from tfharness.importers.request import Request
 from tfharness.importers.spaces import ForeignSpace, foreign_space
+from tfharness.importers.stable_baselines import container
 from tfharness.importers.stable_baselines.actor import Actor, listed_actor, named_actor
 from tfharness.importers.stable_baselines.container import Model
 from tfharness.policies.imported.layers import ACTIVATIONS
@@ -24,6 +33,7 @@ _ALGORITHMS = {
     "exploration_fraction": "DQN",
     "actor_lr": "DDPG",
     "policy_delay": "TD3",
+    "target_noise_clip": "TD3",
     "target_entropy": "SAC",
     "noptepochs": "PPO2",
     "timesteps_per_actorbatch": "PPO1",
@@ -34,18 +44,20 @@ _ALGORITHMS = {
 }
 _FAMILIES = {"DQN": "DQN", "DDPG": "continuous", "TD3": "continuous", "SAC": "continuous"}
 _STANDARD_POLICY = re.compile(r"stable_baselines\.\w+\.policies\.\w+")
+_STOCK_NETWORK = re.compile(r"stable_baselines\.\w+\.policies\.\w*(FeedForward|Lstm|Mlp|Cnn)Policy")
 _STANDARD_OPTIONS = {
     *("layers", "net_arch", "act_fun", "n_lstm", "layer_norm", "dueling", "reg_weight"),
     *("feature_extraction", "cnn_extractor"),
 }
-_CNN_STRIDES = 4, 2, 1
 
 
 def import_model(model: Model, path: Path, request: Request) -> Imported:
     """Return the policy of the model that was read from `path`."""
-    request.refuse_unused("a model of Stable-Baselines", "normalizer", "activation")
+    request.refuse_unused(
+        "a model of Stable-Baselines", "normalizer", "activation", "scale_observations"
+    )
     settings = model.settings
-    algorithm = next((name for key, name in _ALGORITHMS.items() if key in settings), None)
+    algorithm = _algorithm(model)
     if algorithm is None:
         raise Unsupported("its algorithm isn't one of Stable-Baselines 2.")
     family = _FAMILIES.get(algorithm, "actor-critic")
@@ -61,20 +73,28 @@ def import_model(model: Model, path: Path, request: Request) -> Imported:
         actor = listed_actor(model.variables, algorithm, outputs, options if is_standard else None)
     default = "tanh" if family == "actor-critic" else "relu"
     activation = request.activation or _activation(settings["policy"], options, default)
-
-    normalizer = vec_normalize.find_normalizer(path, request.normalizer)
-    layers = vec_normalize.read_normalizer(normalizer)
     has_cnn = any(array.ndim == 4 for group in actor.hidden for array in group.values())
-    if has_cnn:
-        layers += _image_scaling(observations)
+    is_scaled = _is_scaled(settings["policy"], options, family, has_cnn, observations, request)
+
+    space, zoo_settings = observations.space, vec_normalize.zoo_settings(path)
+    normalizer = vec_normalize.find_normalizer(
+        path,
+        request.normalizer,
+        may_have_one=not (space.discrete or space.is_image),
+        is_of_same_run=lambda other: _algorithm_in(other) == algorithm,
+        count_tells=isinstance(model.variables, list),
+    )
+    layers = vec_normalize.read_normalizer(normalizer, observations, zoo_settings)
+    if is_scaled:
+        layers += _scaling(observations)
     if algorithm == "DDPG":
         layers.append(_ddpg_filter(model, observations))
     if has_cnn:
-        layers += _cnn(actor.hidden[:4], observations)
+        layers += openai.nature_cnn(actor.hidden[:4], observations)
     layers += openai.hidden_layers(actor.hidden[4:] if has_cnn else actor.hidden, activation)
     layers.append(network.dense(_head(actor)))
 
-    wrapper = re.search(r"env_wrapper\W+([\w.]{1,100})", vec_normalize.zoo_settings(path))
+    wrapper = re.search(r"env_wrapper\W+([\w.]{1,100})", zoo_settings)
     if wrapper:
         warn(f"{path} was trained inside {wrapper.group(1)}. Wrap your environment the same way.")
     facts = {
@@ -87,9 +107,23 @@ def import_model(model: Model, path: Path, request: Request) -> Imported:
         observations,
         actions,
         facts,
-        stochastic=family == "actor-critic" or algorithm == "SAC",
+        # A spread that isn't trained isn't saved, which leaves only the mean.
+        stochastic=actor.spread is not None
+        or (family == "actor-critic" and actions.space.discrete),
         bounding="tanh" if family == "continuous" else None,
     )
+
+
+def _algorithm(model: Model) -> str | None:
+    return next((name for key, name in _ALGORITHMS.items() if key in model.settings), None)
+
+
+def _algorithm_in(path: Path) -> str | None:
+    with contextlib.suppress(FileError), reading(path):
+        if first_bytes(path).startswith(ZIP_START):
+            return _algorithm(container.from_zip(read_bytes(path)))
+        return _algorithm(container.from_pickle(load_pickle(path)))
+    return None
 
 
 def _policy_options(settings: Mapping[str, Data]) -> dict[str, Data]:
@@ -113,34 +147,48 @@ def _activation(policy: Record, options: Mapping[str, Data], default: str) -> st
             )
         return function.kind
     if not _STANDARD_POLICY.fullmatch(policy.name):
-        # A class from the main script is pickled whole, with its name among the arguments.
-        name = next((arg for arg in policy.args or () if isinstance(arg, str)), policy.name)
-        warn(
-            f"The policy is a custom class, {name[:100]}, so its activation isn't saved. Assumed "
-            f"{default}, the default; to say which it is, pass --activation."
-        )
+        raise _hidden_by(policy, "its activation", f"--activation (the default is {default})")
     return default
 
 
-def _image_scaling(observations: ForeignSpace) -> list[Layer]:
+def _is_scaled(
+    policy: Record,
+    options: Mapping[str, Data],
+    family: str,
+    has_cnn: bool,
+    observations: ForeignSpace,
+    request: Request,
+) -> bool:
+    """The library's own classes scale what their CNN gets, and nothing else."""
+    if request.scale_observations is not None:
+        return request.scale_observations
+    # A class from the main script is pickled whole, with its bases among the arguments.
+    bases = [base for arg in policy.args or () if isinstance(arg, tuple) for base in arg]
+    names = [base.name for base in bases if isinstance(base, Record)]
+    if _STANDARD_POLICY.fullmatch(policy.name):
+        return has_cnn
+    if bases:
+        has_stock_network = any(map(_STOCK_NETWORK.fullmatch, names))
+    else:  # the other families' variables have the stock network's layout only if it made them
+        has_stock_network = family != "actor-critic" or bool({"net_arch", "layers"} & set(options))
+    if has_stock_network or not _scaling(observations):
+        return has_cnn
+    raise _hidden_by(policy, "its scale= argument", "--scale-observations yes or no")
+
+
+def _hidden_by(policy: Record, what: str, flag: str) -> Unsupported:
+    name = next((arg for arg in policy.args or () if isinstance(arg, str)), policy.name)
+    return Unsupported(
+        f"its policy is a custom class, {name[:100]}, so {what} isn't saved. Pass {flag}, or save "
+        "its graph with tf.train.Saver and import that."
+    )
+
+
+def _scaling(observations: ForeignSpace) -> list[Layer]:
     low, high = observations.space.low.astype(float), observations.space.high.astype(float)
-    if not np.isfinite([low, high]).all() or (low == high).all():
+    if observations.space.discrete or not np.isfinite([low, high]).all() or (low == high).all():
         return []
-    return [network.observation_filter(low, high - low)]
-
-
-def _cnn(groups: list[Group], observations: ForeignSpace) -> list[Layer]:
-    """The network of the DQN paper, which uses relu whatever the policy's activation is."""
-    kernels = [network.kernel_and_bias(group)[0].shape for group in groups]
-    if [shape[:2] for shape in kernels[:3]] != [(8, 8), (4, 4), (3, 3)] or len(kernels[3]) != 2:
-        raise network.custom_network(list(map(str, kernels)))
-    layers = [Layer({"kind": "reshape", "to": observations.space.shape}, {})]
-    for group, stride in zip(groups, _CNN_STRIDES):
-        kernel, bias = network.kernel_and_bias(group)
-        options = {"size": kernel.shape[:2], "stride": stride, "filters": kernel.shape[3]}
-        layers.append(Layer({"kind": "convolution", **options}, {"kernel": kernel, "bias": bias}))
-        layers.append(network.activation("relu"))
-    return [*layers, network.dense(groups[3]), network.activation("relu")]
+    return [network.observation_filter(low, np.where(high > low, high - low, 1))]
 
 
 def _head(actor: Actor) -> Group:

@@ -191,7 +191,15 @@ class ImportedPolicy(NeuralPolicy):
 
     def _previous(self, state: Tensor) -> list[Tensor]:
         """The previous action and reward, as the LSTM reads them."""
-        previous = state[:, self._lstm_width :]
+        previous, clip = state[:, self._lstm_width :], self.config.reward_clip
+        if clip and self.reads_reward:
+            reward = previous[:, -1:]
+            reward = (
+                tf.sign(reward)
+                if clip == "sign"
+                else tf.clip_by_value(reward, -float(clip), float(clip))
+            )
+            previous = tf.concat([previous[:, :-1], reward], axis=1)
         if self.config.previous_action != "one_hot":
             return [previous]
         # At an episode's start this is the first choice, as it is in RLlib.

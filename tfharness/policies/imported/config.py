@@ -21,6 +21,7 @@ class ImportedConfig:
         rescale_actions: Whether -1 and 1 then stand for the bounds.
         previous_action: How the LSTM reads the last action: "values", "one_hot" or None.
         previous_reward: Whether the LSTM reads the last reward.
+        reward_clip: If it does, "sign" or the largest size that it reads, or None.
     """
 
     layers: Sequence[Mapping[str, Any]]
@@ -29,3 +30,4 @@ class ImportedConfig:
     rescale_actions: bool = False
     previous_action: str | None = None
     previous_reward: bool = False
+    reward_clip: str | float | None = None

@@ -43,13 +43,16 @@ class GraphConfig:
     actions: Sequence[str]
     next_states: Sequence[str] = ()
     row_by_row: bool = False
-    filter: Mapping[str, float] | None = None
+    filter: Mapping[str, Any] | None = None
 
 
 class GraphPolicy(NeuralPolicy):
     """A saved graph as a policy. It has no noise of its own, so `rng` goes unused.
 
     Its state is one row: the graph's own states, the previous action, the previous reward.
+
+    Attributes:
+        tensors: Gives what the graph is fed and its raw actions, for one `obs` and `state`.
     """
 
     kind = "graph"
@@ -83,6 +86,9 @@ class GraphPolicy(NeuralPolicy):
                 "state": scope.placeholder("act/state", [None, self.state_size]),
             }
             self._step = scope.function(feeds, self.greedy_graph(**feeds))
+            self.tensors = scope.function(
+                {name: feeds[name] for name in ("obs", "state")}, self._ends
+            )
 
     def act_on_rows(
         self,
@@ -113,12 +119,14 @@ class GraphPolicy(NeuralPolicy):
             shape = (self.observation_space.encoded_size,)
             obs = Filter(shape, **config.filter)(obs, self._filter_weights)
         rows = tf.shape(obs)[0]
+        fed = self._feeds(obs, state)
         results = tf.import_graph_def(
             self._definition,
-            self._feeds(obs, state),
+            fed,
             [*config.actions, *config.next_states],
             name="imported",
         )
+        self._ends = fed, results[: len(config.actions)]
         nothing = tf.zeros_like(obs[:, :0], tf.float32)
         boxes, choices = [nothing], [tf.cast(nothing, tf.int32)]
         used = 0

@@ -70,14 +70,27 @@ class Columns(Transform):
 
 
 class Filter(Transform):
-    """`clip((inputs - mean) / std, low, high)`, in float64 as libraries do it in NumPy."""
+    """`clip((inputs - mean) / std, low, high)`, in float64 as libraries do it in NumPy.
+
+    With `truncate`, the result is cut to whole numbers. The inputs may be a stack of `frames`,
+    oldest first, which was filled up with zeros after the filter: those stay zeros.
+    """
 
     dtype = np.float64
 
-    def __init__(self, shape: Shape, low: float | None = None, high: float | None = None) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        low: float | None = None,
+        high: float | None = None,
+        truncate: bool = False,
+        frames: int = 1,
+    ) -> None:
         super().__init__(shape, mean=shape, std=shape)
         self._low = low if low is None else check_number("A filter's bound", low)
         self._high = high if high is None else check_number("A filter's bound", high)
+        self._truncate = truncate
+        self._frames = check_integer("A filter's frames", frames, 1, shape[0])
 
     def __call__(self, inputs: Tensor, weights: Weights) -> Tensor:
         """Return the filtered inputs."""
@@ -85,7 +98,18 @@ class Filter(Transform):
         values = tf.cast(values, tf.float32)
         if self._low is not None:
             values = tf.maximum(values, float(self._low))
-        return values if self._high is None else tf.minimum(values, float(self._high))
+        if self._high is not None:
+            values = tf.minimum(values, float(self._high))
+        if self._truncate:
+            values = tf.sign(values) * tf.floor(tf.abs(values))
+        return values * self._filled(inputs) if self._frames > 1 else values
+
+    def _filled(self, inputs: Tensor) -> Tensor:
+        """1 in the newest frame, and in every frame from the first that isn't all zeros."""
+        frame = np.arange(self.output_shape[0]) * self._frames // self.output_shape[0]
+        so_far = (frame[:, None] <= frame).astype(np.float32)
+        newest = (frame == frame[-1]).astype(np.float32)
+        return tf.sign(tf.matmul(tf.abs(tf.cast(inputs, tf.float32)), so_far) + newest)
 
 
 class Reshape(Transform):

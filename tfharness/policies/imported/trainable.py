@@ -14,7 +14,7 @@ from tfharness.rollout.actions import ActionCodec
 
 _AGENTS = {"stochastic": "PPO", "deterministic": "TD3 or DDPG"}
 _FOREIGN_LAYERS = {"convolution": "convolutions", "layer_norm": "a layer norm"}
-_OUR_ORDER = re.compile(r"(columns )?(filter )?(dense activation )*(lstm )?dense ")
+_OUR_ORDER = re.compile(r"(columns )?(filter )*(dense activation )*(lstm )?dense ")
 #: The imported statistics are part of the network, so they outweigh any later samples.
 _NORMALIZER_COUNT = 1e12
 _NO_FLOOR = 1e-30
@@ -37,7 +37,7 @@ def trainable_content(policy: NeuralPolicy, kind: str) -> dict[str, Any]:
     settings: dict[str, Any] = {
         "hidden_sizes": [layer["units"] for layer in hidden],
         "activation": layers["activation"][0]["name"] if hidden else "tanh",
-        "obs_clip": layers["filter"][0].get("high") if "filter" in layers else None,
+        "obs_clip": layers["filter"][-1].get("high") if "filter" in layers else None,
         "obs_min_std": _NO_FLOOR,
     }
     weights = _normalizer_and_first_layer(layers, (hidden or [lstm or head])[0], policy)
@@ -81,9 +81,9 @@ def _normalizer_and_first_layer(
     kernel[columns] = first["kernel"]
     first["kernel"] = kernel
     mean, std = np.zeros(size), np.ones(size)
-    if "filter" in layers:
-        mean[columns] = layers["filter"][0]["mean"]
-        std[columns] = layers["filter"][0]["std"]
+    for layer in layers.get("filter", ()):
+        mean[columns] += std[columns] * layer["mean"]
+        std[columns] *= layer["std"]
     return {
         "obs_norm/mean": mean,
         "obs_norm/variance": std**2,
@@ -109,8 +109,11 @@ def _network_obstacle(policy: NeuralPolicy, kind: str) -> str | None:
         if options.get("extra_inputs"):
             return "it feeds the previous action or reward to its LSTM, and ours to the first layer"
     kinds = "".join(f"{options['kind']} " for options in config.layers)
-    if kinds.count("filter") > 1:
-        return "it filters its observations twice"
+    filters = [options for options in config.layers if options["kind"] == "filter"]
+    if any("high" in options for options in filters[:-1]):
+        return "it clips its observations twice"
+    if any(options.get("truncate") for options in filters):
+        return "it rounds its filtered observations to whole numbers"
     if not _OUR_ORDER.fullmatch(kinds):
         return "its layers aren't an MLP, or an MLP and then an LSTM"
     names = {options["name"] for options in config.layers if options["kind"] == "activation"}

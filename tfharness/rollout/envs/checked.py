@@ -27,6 +27,7 @@ class CheckedEnv:
         env: The environment itself.
         wrappers: Its layers.
         obs: The latest observation.
+        raw_obs: The same, just as the environment gave it.
         mask: The action mask that came beside it, or None.
         info: The `info` that came with it.
         raw_reward: The latest reward, before any wrapper normalized it.
@@ -149,12 +150,13 @@ class CheckedEnv:
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             return result, {}
         try:  # an old environment's Tuple observation can look like (obs, info)
-            return self.observations.conform(result, "observation"), {}
+            self.observations.conform(result, "observation")
+            return result, {}
         except SpaceError:
             return result
 
     def _observe(self, obs: Value, info: object) -> None:
-        self.obs = self._check(self.observations, obs, "observation")
+        self.raw_obs, self.obs = obs, self._check(self.observations, obs, "observation")
         self.info = info if isinstance(info, dict) else {}
         if self.has_choices:
             mask = self.info.get(MASK_KEY)

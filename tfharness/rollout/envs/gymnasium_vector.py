@@ -254,12 +254,6 @@ def copy_in_process(env: GymEnv) -> GymEnv:
     if not hasattr(core, "env_fns"):
         return copy.deepcopy(env)
     in_use = [one.unwrapped for one in getattr(core, "envs", ())]
-    # Some versions of `make_vec` leave a generator that is used up.
-    makers = (
-        core.env_fns
-        if isinstance(core.env_fns, Sequence)
-        else [lambda one=one: one for one in core.envs]
-    )
 
     def make_new(make: Callable[[], GymEnv]) -> GymEnv:
         made = make()
@@ -268,10 +262,14 @@ def copy_in_process(env: GymEnv) -> GymEnv:
         return made
 
     names = [name for name in ("observation_mode", "autoreset_mode") if hasattr(core, name)]
-    twin = importlib.import_module("gymnasium").vector.SyncVectorEnv(
-        [functools.partial(make_new, make) for make in makers],
-        **{name: getattr(core, name) for name in names},
+    settings = {name: getattr(core, name) for name in names}
+    vector = functools.partial(
+        importlib.import_module("gymnasium").vector.SyncVectorEnv, **settings
     )
+    try:
+        twin = vector([functools.partial(make_new, make) for make in core.env_fns[:]])
+    except TypeError:  # `make_vec` of gymnasium 1.0 and 1.1 leaves functions that can't run again
+        twin = vector([functools.partial(copy.deepcopy, one) for one in core.call("__enter__")])
     return copy.deepcopy(env, {id(core): twin})
 
 

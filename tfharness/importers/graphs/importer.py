@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import re
 from pathlib import Path
@@ -11,11 +12,13 @@ import numpy as np
 
 from tfharness.errors import FeedError, ScopeError, warn
 from tfharness.graph import checks
-from tfharness.graph.compat import Message, Tensor, static_shape, v1
-from tfharness.graph.saved.loading import load_graph
+from tfharness.graph.compat import Tensor, static_shape
+from tfharness.graph.saved.loading import load_graph, open_graph
 from tfharness.graph.saved.scope import SavedGraphScope
-from tfharness.graph.scope import GraphScope
-from tfharness.importers import network, noise, spaces, vec_normalize
+from tfharness.importers import network, spaces, vec_normalize
+from tfharness.importers.graphs import checking
+from tfharness.importers.graphs.acting import ActingGraph, acting_graph, frozen, scores_behind
+from tfharness.importers.graphs.editing import Nodes
 from tfharness.importers.network import Imported
 from tfharness.importers.reading.files import Unsupported
 from tfharness.importers.request import Request
@@ -39,16 +42,13 @@ def policy_from_scope(
 ) -> Imported:
     """Return the policy that the named tensors of an open graph make."""
     try:
-        config, observations, actions = _describe(scope, request)
-        if not config.row_by_row and not _takes_batches(config, observations, actions):
-            config = dataclasses.replace(config, row_by_row=True)
-        _try_out(config, observations, actions, rows=1)
+        config, observations, actions = _checked_config(scope, request)
     except (FeedError, ScopeError) as error:
         raise Unsupported(str(error)) from None
     weights = {}
     if isinstance(request.normalizer, Path):
         path = vec_normalize.find_normalizer(Path(scope.source), request.normalizer)
-        for layer in vec_normalize.read_normalizer(path):
+        for layer in vec_normalize.read_normalizer(path, spaces.foreign_space(observations)):
             if layer.weights["mean"].size != observations.encoded_size:
                 raise Unsupported(f"{path} doesn't fit the observations {observations}.")
             bounds = {name: value for name, value in layer.options.items() if name != "kind"}
@@ -59,7 +59,7 @@ def policy_from_scope(
     return Imported(GraphPolicy, content, facts)
 
 
-def _describe(scope: SavedGraphScope, request: Request) -> tuple[GraphConfig, Space, Space]:
+def _checked_config(scope: SavedGraphScope, request: Request) -> tuple[GraphConfig, Space, Space]:
     input_words, output_words = _named_tensors(scope, request)
     action_leaves = len(request.actions.leaves) if request.actions else 1
     outputs = [_parse(scope, word, _OUTPUT_ROLES) for word in output_words]
@@ -68,7 +68,13 @@ def _describe(scope: SavedGraphScope, request: Request) -> tuple[GraphConfig, Sp
     next_states = [item["tensor"] for item in outputs if item["role"] != "action"]
 
     inputs = [_parse(scope, word, _INPUT_ROLES) for word in input_words]
-    inputs += _unnamed_lengths(scope, inputs, [*results, *next_states])
+    constants = {
+        item["tensor"].name: _constant(item) for item in inputs if item["role"] == "constant"
+    }
+    acting = acting_graph(
+        scope, [item["tensor"] for item in inputs], constants, [*results, *next_states]
+    )
+    inputs += _unnamed_lengths(scope, inputs, acting, [*results, *next_states])
     for item in inputs:
         if item["role"] is None and _LENGTHS.search(item["tensor"].name):
             item["role"] = "seq_lens"
@@ -85,43 +91,77 @@ def _describe(scope: SavedGraphScope, request: Request) -> tuple[GraphConfig, Sp
         )
 
     observations = request.observations.space if request.observations else _box_of(obs[0], states)
-    actions = request.actions.space if request.actions else _action_space(results[0])
+    actions = request.actions.space if request.actions else _action_space(scope, acting.nodes)
     _check_actions(results, actions)
-    specs = _input_specs(inputs, observations, actions)
-    names = [tensor.name for tensor in (*results, *next_states)]
-    data, _ = scope.extract([spec["name"] for spec in specs], names, frozen=True)
-    definition = v1.GraphDef.FromString(data)
-    _fix_defaults(definition)
-    noise.remove(definition)
-    graph = np.frombuffer(definition.SerializeToString(deterministic=True), np.uint8)
+    nodes = acting.nodes
+    for index, leaf in enumerate(actions.leaves):
+        if leaf.discrete and not leaf.shape and leaf.low == 0:
+            scores = scores_behind(nodes, nodes.outputs[index])
+            if scores and _width_of(scope, scores) == leaf.encoded_size:
+                nodes.outputs[index] = scores
+    needed = {node.name for node in nodes}
+    specs = _input_specs(
+        [item for item in inputs if item["role"] != "constant" or item["tensor"].op.name in needed],
+        observations,
+        actions,
+    )
+    for memory in acting.memories:
+        shape, dtype = list(memory.start.shape), memory.start.dtype.name
+        specs.append(
+            {"role": "state", "name": memory.names[0], "dtype": dtype, "batch": [], "shape": shape}
+        )
+    data = frozen(scope, nodes, [spec["name"] for spec in specs])
     row_by_row = any(spec["batch"][:1] != [-1] for spec in specs if spec["role"] != "constant")
-    config = GraphConfig(graph, specs, names[: len(results)], names[len(results) :], row_by_row)
+    names = nodes.outputs
+    config = GraphConfig(
+        np.frombuffer(data, np.uint8),
+        specs,
+        names[: len(results)],
+        names[len(results) :],
+        row_by_row,
+    )
+    if not row_by_row and not checking.takes_batches(config, observations, actions):
+        config = dataclasses.replace(config, row_by_row=True)
+    with (
+        open_graph(data, {}, scope.source) if acting.had_noise else contextlib.nullcontext(scope)
+    ) as source:
+        checking.require_same_steps(source, acting, config, observations, actions)
     return config, observations, actions
 
 
+def _constant(item: Mapping[str, Any]) -> np.ndarray:
+    shape = [size or 1 for size in static_shape(item["tensor"]) or ()]
+    return np.full(shape, item["value"], item["tensor"].dtype.base_dtype.as_numpy_dtype)
+
+
 def _unnamed_lengths(
-    scope: SavedGraphScope, inputs: list[dict[str, Any]], outputs: list[Tensor]
+    scope: SavedGraphScope, inputs: list[dict[str, Any]], acting: ActingGraph, outputs: list[Tensor]
 ) -> list[dict[str, Any]]:
-    """Return the sequence lengths that `outputs` need, and refuse any other unnamed placeholder."""
-    needed = checks.ancestors(outputs, [item["tensor"] for item in inputs])
-    unfed = [op for op in needed if op.type == "Placeholder" and op.name not in scope.blocked]
-    others = sorted(op.outputs[0].name for op in unfed if not _LENGTHS.search(op.name))
+    """Return the sequence lengths that the graph needs, and refuse any other unnamed input."""
+    named = {item["tensor"].op.name for item in inputs}
+    if any(node.name in scope.blocked and node.name not in named for node in acting.nodes):
+        scope.function(
+            {item["tensor"].name: item["tensor"] for item in inputs}, outputs
+        )  # it says why not
+    named.update(acting.nodes[memory.names[0]].name for memory in acting.memories)
+    unfed = [
+        f"{node.name}:0"
+        for node in acting.nodes
+        if node.op == "Placeholder"
+        and node.name not in named
+        and node.name.rpartition("/stand_in_")[0] not in named
+    ]
+    others = sorted(name for name in unfed if not _LENGTHS.search(name))
     if others:
         raise Unsupported(
             f"its outputs also need {', '.join(others[:8])}. Add each to --inputs: as a state, "
             f"as ROLE=TENSOR, or with a constant, as in {others[0]}=0."
         )
-    return [{"role": "seq_lens", "tensor": op.outputs[0]} for op in unfed]
+    return [{"role": "seq_lens", "tensor": _tensor(scope, name)} for name in unfed]
 
 
-def _fix_defaults(graph: Message) -> None:
-    """Make unnamed placeholders keep their defaults, or ONNX would offer them as inputs."""
-    for node in graph.node:
-        if node.op == "PlaceholderWithDefault":
-            dtype = node.attr["dtype"].type
-            node.op = "Identity"
-            node.ClearField("attr")
-            node.attr["T"].type = dtype
+def _width_of(scope: SavedGraphScope, name: str) -> int | None:
+    return (static_shape(_tensor(scope, name)) or (None,))[-1]
 
 
 def _named_tensors(scope: SavedGraphScope, request: Request) -> tuple[Sequence[str], Sequence[str]]:
@@ -209,6 +249,11 @@ def _split_axes(tensor: Tensor, widths: set[int] | None, role: str) -> tuple[lis
         if role == "state":
             raise Unsupported(f"{tensor.name} has no shape, so the size of its state is unknown.")
         return ([], []) if widths is None else ([-1], [] if role == "seq_lens" else [max(widths)])
+    if role == "state" and not (shape[:1] == (None,) and _known(shape[1:]) is not None):
+        # Any axis may be the batch's, so one row carries the whole tensor.
+        if shape.count(None) > 1:
+            raise Unsupported(f"{tensor.name} has the shape {list(shape)}, so its size is unknown.")
+        return [], [size or 1 for size in shape]
     for axes in (1, 2, 0) if role != "constant" or None in shape else (0,):
         own = _known(shape[axes:])
         if axes > len(shape) or own is None:
@@ -235,21 +280,19 @@ def _box_of(obs: Tensor, states: Sequence[Tensor]) -> Space:
     return Space(flat.low.reshape(own), flat.high.reshape(own))
 
 
-def _action_space(action: Tensor) -> Space:
-    op = action.op
-    while op.type in ("Identity", "Squeeze", "Cast", "Reshape", "StridedSlice"):
-        op = op.inputs[0].op
-    is_choice = op.type in ("ArgMax", "Multinomial")
-    shape = static_shape(op.inputs[0] if is_choice else action)
-    if not shape or shape[-1] is None or not (is_choice or action.dtype.is_floating):
+def _action_space(scope: SavedGraphScope, nodes: Nodes) -> Space:
+    action = _tensor(scope, nodes.outputs[0])
+    scores = scores_behind(nodes, action.name)
+    width = _width_of(scope, scores or action.name)
+    if width is None or not (scores or action.dtype.is_floating):
         raise Unsupported(f"{action.name} doesn't show the action's space. Pass --env.")
-    if is_choice:
-        return spaces.choices(shape[-1]).space
+    if scores:
+        return spaces.choices(width).space
     warn(
         f"Assumed that {action.name} is a continuous action with no bounds. If it is a choice's "
         "logits, or has bounds, pass --env."
     )
-    return spaces.unbounded_box(shape[-1]).space
+    return spaces.unbounded_box(width).space
 
 
 def _check_actions(results: Sequence[Tensor], actions: Space) -> None:
@@ -266,24 +309,3 @@ def _check_actions(results: Sequence[Tensor], actions: Space) -> None:
                 f"{tensor.name} has the shape {list(shape)}, and the actions {leaf} need {width} "
                 "numbers in each row."
             )
-
-
-def _takes_batches(config: GraphConfig, observations: Space, actions: Space) -> bool:
-    """Whether a row's result is the same in a batch, which it isn't if time is the first axis."""
-    try:
-        together = _try_out(config, observations, actions, rows=3)
-    except (FeedError, ScopeError):
-        return False
-    apart = _try_out(dataclasses.replace(config, row_by_row=True), observations, actions, rows=3)
-    return together.shape == apart.shape and np.allclose(together, apart, atol=1e-4, equal_nan=True)
-
-
-def _try_out(config: GraphConfig, observations: Space, actions: Space, rows: int) -> np.ndarray:
-    """Act once on random observations, so that a graph that can't is refused at once."""
-    with GraphScope() as scope:
-        policy = GraphPolicy(scope, observations, actions, config)
-        scope.initialize()
-        rng = np.random.RandomState(0)
-        obs = rng.uniform(size=(rows, observations.encoded_size)).astype(np.float32)
-        step = policy.act_on_rows(obs, np.zeros((rows, policy.state_size), np.float32), None)
-        return np.concatenate([actions.encode(step.action), step.state], axis=1)
