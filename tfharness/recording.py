@@ -136,9 +136,7 @@ class Recording:
         tolerances = {}
         for name in {**self.tensors, **other.tensors}:
             shown = f"{name} ({labels[name]})" if name in labels else name
-            differences[shown] = _largest_difference(
-                self.tensors.get(name), other.tensors.get(name)
-            )
+            differences[shown] = largest_difference(self.tensors.get(name), other.tensors.get(name))
             recorded = min(side.tolerances.get(name, math.inf) for side in (self, other))
             tolerances[shown] = recorded if tolerance is None else tolerance
         versions = (self.versions, other.versions)
@@ -170,14 +168,16 @@ class Comparison:
 
     @property
     def ok(self) -> bool:
-        """Whether every array is within its tolerance."""
-        return self.first_departure is None
+        """Whether there are arrays to compare, and every one is within its tolerance."""
+        return bool(self.differences) and self.first_departure is None
 
     def to_dict(self) -> dict[str, object]:
         """Give the attributes, `ok` and `first_departure` as plain data."""
         return {"ok": self.ok, "first_departure": self.first_departure, **vars(self)}
 
     def __str__(self) -> str:
+        if not self.differences:
+            return "Neither recording holds a tensor, so nothing was compared."
         names = list(self.differences)
         departure = self.first_departure
         lines = []
@@ -203,7 +203,8 @@ class Comparison:
         return name, f"{gap:.1e}", f"{tolerance:.0e}", "DEPARTS" if gap > tolerance else ""
 
 
-def _largest_difference(a: np.ndarray | None, b: np.ndarray | None) -> float:
+def largest_difference(a: np.ndarray | None, b: np.ndarray | None) -> float:
+    """The largest absolute difference. It is infinite for None, unlike shapes or NaN."""
     if a is None or b is None or a.shape != b.shape:
         return math.inf
     with np.errstate(invalid="ignore"):

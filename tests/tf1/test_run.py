@@ -14,7 +14,7 @@ import tfharness as th
 from tests.support import CHILD_ENV, python, start_python
 from tfharness.graph.compat import IS_TF1
 from tfharness.recording import Recording
-from tfharness.tf1 import advice, recorder
+from tfharness.tf1 import advice
 
 PROGRAMS = Path(__file__).parent / "programs"
 RUN = ("-m", "tfharness", "run")
@@ -35,7 +35,8 @@ def script(tmp_path, monkeypatch):
 def test_a_tf_1_program_gives_the_numbers_that_it_gave_on_tf_1_15(command):
     program = (PROGRAMS / "actor_critic.py", "--rate", 0.01, "--worker")
     result = python(*RUN, "--seed", 3, "--record", "here.tfh", *program)
-    assert result.out.endswith("worker 708158 1.0\n"), result.err
+    # A worker's seed is derived from the program's, which would draw 708158.
+    assert result.out.endswith("worker 903076 1.0\n"), result.err
     assert "rnn/multi_rnn_cell/cell_0/basic_lstm_cell/kernel" in result.out
     last_line = "cannot import name" if IS_TF1 else "tf.contrib.rnn.Missing is gone from TF 2"
     assert (result.status, last_line in result.err.splitlines()[-1]) == (1, True)
@@ -120,15 +121,13 @@ def test_a_program_and_its_child_get_old_names_and_the_seed(script, tmp_path):
     assert parent[3] != parent[4]
 
 
-@pytest.mark.skipif(
-    np.__version__ < "2.4", reason="needs current NumPy and the newer gym beside it"
-)
+@pytest.mark.skipif(np.__version__ < "2.4", reason="needs current NumPy")
 @pytest.mark.parametrize(
     ("text", "cure"),
     [
         ("import numpy as np; np.zeros(2)[0] = np.ones(1)", 'pip install "numpy>=2,<2.3"'),
-        ("import numpy as np; np.ones(2).ptp()", '"tf-keras==2.16.*"'),
-        ("import pybullet_envs", "pip install gym==0.23.1"),
+        ("import numpy as np; np.ones(2).ptp()", "`tfharness run --tf 1.15`."),
+        ("import marshal; marshal.loads(b'~')", "`tfharness import`."),
     ],
 )
 def test_a_clash_gets_one_line_after_the_traceback(script, text, cure):
@@ -154,17 +153,62 @@ def test_bad_arguments_are_refused_before_the_program_starts(command, script):
     assert os.listdir() == ["old.py"]
 
 
-def test_a_recording_ends_at_its_limit_and_diff_says_so(command, monkeypatch, capfd):
-    monkeypatch.setattr(recorder, "MAX_VALUES", 301)
-    monkeypatch.setattr(recorder.atexit, "register", lambda function: None)
-    kept = recorder.Recorder("long.tfh")
-    value = np.zeros(2)
-    for _ in range(200):
-        value += 1
-        kept.add({"b": "loss:0", "a": ["x:0", "op"]}, {"b": value, "a": [np.int32(1), None]})
-    assert "holds only the first 150 runs" in capfd.readouterr().err
-    recording = th.Recording.load("long.tfh")
-    assert recording.tensors["run 3, value 2"].tolist() == [3, 3]
-    result = command("tfharness", "diff", "long.tfh", "long.tfh")
+# A stand-in for TensorFlow keeps these quick. Its sessions return what they are asked for.
+SESSIONS = """
+class BaseSession:
+    def run(self, fetches, feed_dict=None):
+        return fetches
+    def _make_callable_from_options(self, options): ...
+"""
+RECORDED = """
+import os, signal, sys, numpy as np
+from tfharness.tf1.probe import recorder, settings
+module = sys.modules["tensorflow.python.client.session"] = type(sys)("session")
+exec({sessions!r}, vars(module))
+recorder.MAX_VALUES = 301
+asked = settings.Settings(record=os.path.abspath("a.tfh"), python=sys.executable)
+recorder.Recorder(asked).watch_sessions()
+run = module.BaseSession().run
+{rest}
+"""
+
+
+def record(script, rest):
+    return python(script(RECORDED.format(sessions=SESSIONS, rest=rest)))
+
+
+def test_a_recording_ends_at_its_limit_and_diff_says_so(command, script):
+    rest = "for n in range(200): run({'b': np.full(2, n + 1), 'a': [np.int32(1), None]})"
+    assert "holds only the first 150 runs" in record(script, rest).err
+    assert th.Recording.load("a.tfh").tensors["run 3, value 2"].tolist() == [3, 3]
+    result = command("tfharness", "diff", "a.tfh", "a.tfh")
     assert "reached its limit" in result.out
     assert len(result.out.splitlines()) < 30
+
+
+@pytest.mark.parametrize("rest", ["run(np.zeros(1)); 1 / 0", "sys.exit(2)"])
+def test_a_failed_or_empty_run_leaves_the_earlier_recording(script, rest):
+    record(script, "run(np.ones(1))")
+    assert "is left as it was" in record(script, rest).err
+    assert th.Recording.load("a.tfh").tensors["run 1, value 1"] == 1
+
+
+def test_nothing_compared_is_a_failure(command, script):
+    assert "is empty" in record(script, "").err
+    result = command("tfharness", "diff", "a.tfh", "a.tfh")
+    assert (result.status, "nothing was compared" in result.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "run(np.ones(1)); os.kill(os.getpid(), signal.SIGINT); input()",
+        # Ctrl-C while the recording is being written, at its limit.
+        "save = np.savez; np.savez = lambda *a, **k: (os.kill(os.getpid(), 2), save(*a, **k))\n"
+        "while True: run(np.ones(1))",
+    ],
+)
+def test_ctrl_c_ends_the_program_as_it_would_and_leaves_the_recording(script, rest):
+    plain = python("-c", "import os, time; os.kill(os.getpid(), 2); time.sleep(9)")
+    assert record(script, rest).status == plain.status
+    assert th.Recording.load("a.tfh").tensors["run 1, value 1"] == 1

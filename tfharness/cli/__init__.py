@@ -5,7 +5,22 @@ from __future__ import annotations
 from typing import Sequence
 
 from tfharness import __version__
-from tfharness.cli import diff, doctor, eval, export, import_, inspect, plot, record, run, train
+from tfharness.cli import (
+    cache,
+    check,
+    compare,
+    diff,
+    doctor,
+    eval,
+    export,
+    import_,
+    inspect,
+    pin,
+    plot,
+    record,
+    run,
+    train,
+)
 from tfharness.cli.command import Parser
 from tfharness.cli.execution import execute
 
@@ -17,7 +32,9 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (run, import_, train, eval, inspect, plot, export, doctor, record, diff):
+    for_programs = (run, check, compare, pin, cache)
+    for_policies = (import_, train, eval, inspect, plot, export)
+    for command in (*for_programs, *for_policies, doctor, record, diff):
         command.add_to(commands)
     return parser
 

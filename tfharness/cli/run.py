@@ -6,38 +6,42 @@ import argparse
 import os
 import sys
 
-from tfharness.cli.arguments import count
+from tfharness.cli import program_arguments
 from tfharness.cli.command import Commands, Result
-from tfharness.errors import ConfigError, FileError, check_integer
+from tfharness.errors import ConfigError
 from tfharness.system.files import check_output
 from tfharness.tf1 import launch
+from tfharness.tf1.probe.settings import Settings
 
-_SUMMARY = "Run an unchanged TF 1 program on this TensorFlow."
-_MAX_SEED = 2**32 - 1  # NumPy's
+_SUMMARY = "Run an unchanged TF 1 program, on this TensorFlow or on the one of its day."
 
 
 def run(args: argparse.Namespace) -> Result:
     """Start the program. From a command line, this process becomes it and never returns."""
-    program = args.program[1:] if args.program[:1] == ["--"] else args.program
-    if not program:
-        raise ConfigError("Name the program: `tfharness run SCRIPT` or `tfharness run -m MODULE`.")
-    if not args.module and not os.path.exists(program[0]):
-        raise FileError(
-            f"There is no script {program[0]}. To run a module, put -m before its name."
-        )
-    if args.seed is not None:
-        check_integer("--seed", args.seed, 0, _MAX_SEED)
+    program = program_arguments.read_program(args, "run")
+    if args.extras and args.tf is None:
+        raise ConfigError("--with needs --tf. Without that, install the package with pip.")
     if args.record is not None:
         from tfharness.recording import Recording
 
-        check_output(args.record, "a recording", Recording.load, inputs=program)
+        inputs = [program.name, *program.arguments]
+        check_output(args.record, "a recording", Recording.load, inputs=inputs)
 
-    arguments = ["-m" if args.module else "--", *program]
-    environment = launch.environment_for(args.environment, args.seed, args.record)
+    settings = Settings(args.seed, args.record and os.path.abspath(args.record))
+    if args.tf is None:
+        day = args.date or program.day()
+        python = sys.executable
+        settings = settings._replace(day=str(day) if day else None)
+        variables = launch.environment_for(args.variables, settings)
+    else:
+        stack = program_arguments.load_stack(args, program)
+        python = str(stack.environment.python)
+        variables = stack.variables(args.variables, settings)
+    command = [python, *program.python_arguments()]
     # Windows can't replace a process, and a program that calls `main` wants its own back.
     if os.name == "posix" and sys.argv[1:2] == ["run"]:
-        launch.become_python(arguments, environment)
-    return Result({}, "", launch.call_python(arguments, environment))
+        launch.become(command, variables)
+    return Result({}, "", launch.call(command, variables))
 
 
 def add_to(commands: Commands) -> None:
@@ -46,12 +50,12 @@ def add_to(commands: Commands) -> None:
         "run",
         help=_SUMMARY,
         description=_SUMMARY,
-        usage="%(prog)s [--seed N] [--record FILE] (SCRIPT | -m MODULE) [ARGS ...]",
+        usage="%(prog)s [OPTIONS] (SCRIPT | NOTEBOOK | -m MODULE) [ARGS ...]",
     )
-    # The environment is copied now, before commands add their own settings to it.
-    parser.set_defaults(handler=run, json=False, environment=dict(os.environ))
+    parser.set_defaults(handler=run, json=False)
+    program_arguments.add_stack(parser, None)
     add = parser.add_argument
-    add("--seed", type=count, metavar="N", help="seed TensorFlow, NumPy, random and gym")
+    seed = program_arguments.seed
+    add("--seed", type=seed, metavar="N", help="seed TensorFlow, NumPy, random and gym")
     add("--record", metavar="FILE", help="keep what each session.run returns, for `tfharness diff`")
-    add("-m", dest="module", action="store_true", help="run a module, as `python -m` does")
-    add("program", nargs=argparse.REMAINDER, metavar="SCRIPT ARGS", help="passed on as they are")
+    program_arguments.add_program(parser)

@@ -11,9 +11,11 @@ import collections
 import inspect
 import weakref
 from types import FrameType
-from typing import Callable, Counter, Iterator, Optional, Tuple
+from typing import Any, Callable, Counter, Iterator, Optional, Tuple
 
-from tfharness.graph import compat
+# Not through `compat`: this also runs in old environments, which lack our other dependencies.
+from tensorflow.python.eager import context
+from tensorflow.python.framework import ops, tensor_util
 
 Seeds = Tuple[Optional[int], Optional[int]]
 #: TensorFlow's `get_seed`, from the seed that a user gave an op to the two that it uses.
@@ -23,12 +25,12 @@ GetSeed = Callable[[Optional[int]], Seeds]
 # Both counts start far from the small seeds that people choose.
 _FIRST_INITIALIZER_SEED = 2**29
 _FIRST_OTHER_SEED = 2**30
-_counts: weakref.WeakKeyDictionary[compat.Graph, Counter[int]] = weakref.WeakKeyDictionary()
+_counts: weakref.WeakKeyDictionary[Any, Counter[int]] = weakref.WeakKeyDictionary()
 
 
-def outermost_graph() -> compat.Graph:
+def outermost_graph() -> Any:
     """The default graph or, in the body of a `cond` or a loop on TF 2, the graph around it."""
-    graph = compat.v1.get_default_graph()
+    graph = ops.get_default_graph()
     while graph.building_function and getattr(graph, "outer_graph", None) is not None:
         graph = graph.outer_graph
     return graph
@@ -37,7 +39,7 @@ def outermost_graph() -> compat.Graph:
 def numbered(get_seed: GetSeed, op_seed: int | None) -> Seeds:
     """Call `get_seed`, giving an op with no seed of its own the next number of its graph."""
     graph = outermost_graph()
-    if graph.seed is None or compat.v1.executing_eagerly():
+    if graph.seed is None or context.executing_eagerly():
         return get_seed(op_seed)
     if any(map(_is_dropout_at_rate_0, _callers())):
         return get_seed(0)
@@ -61,13 +63,17 @@ def _is_dropout_at_rate_0(frame: FrameType) -> bool:
     """Such a dropout asks for a seed on TF 2 and not on TF 1, so it must not be counted."""
     if not _module_of(frame).endswith(".nn_ops") or frame.f_code.co_name != "dropout_v2":
         return False
-    return bool(compat.tf.get_static_value(frame.f_locals["rate"]) == 0)
+    return bool(_static_value(frame.f_locals["rate"]) == 0)
+
+
+def _static_value(value: object) -> object:
+    return tensor_util.constant_value(value) if tensor_util.is_tensor(value) else value
 
 
 def _invents_seeds(frame: FrameType) -> bool:
     """These functions of Keras's backend take an op's seed from NumPy's global stream."""
     drawing = ("dropout", "random_normal", "random_uniform", "random_binomial", "truncated_normal")
-    in_backend = "keras" in _module_of(frame) and _module_of(frame).endswith(".backend")
+    in_backend = "keras" in _module_of(frame) and _module_of(frame).endswith("backend")
     is_method = "self" in frame.f_code.co_varnames
     return in_backend and frame.f_code.co_name in drawing and not is_method
 

@@ -8,10 +8,13 @@ from types import TracebackType
 from typing import NamedTuple
 
 from tfharness.system.output import say
+from tfharness.tf1.modules import ON_THE_REFERENCE
 
-_OLD_GYM = "pip install gym==0.23.1"
-_FOR_OLD_GYM = f"This program was written for an older gym: {_OLD_GYM}"
-_OLD_STACK = "run it on Python 3.7 with tensorflow==1.15.5"
+_EXTRA = "pip install '.[old-programs]' in tfharness's folder"
+_FOR_OLD_GYM = "This program was written for an older gym: pip install gym==0.23.1"
+_IN_THE_EXTRA = (
+    "gym|pygame|scipy|pandas|sklearn|networkx|cv2|gin|Box2D|tensorflow_probability|seaborn"
+)
 
 
 class _Clash(NamedTuple):
@@ -27,26 +30,26 @@ _CLASHES = [
     _Clash("gym", (0, 24), r"no attribute 'env_specs'", _FOR_OLD_GYM),
     _Clash(
         "gym",
-        (0, 26),
-        r"no attribute 'seed'|too many values to unpack \(expected 4|(from|module) 'gym|"
+        (0, 24),
+        r"no attribute 'seed'|too many values to unpack \(expected 4|(from|module|named) 'gym|"
         r"not enough values to unpack \(expected 5|unexpected keyword argument '(mode|seed)'|"
+        r"DeprecatedEnv|VersionNotFound|"
         # The pair that `reset` now returns, taken for an observation.
-        r"'tuple' object|tuple indices|detected shape was \((1, )?2,?\) \+ inhomogeneous",
+        r"'tuple' object|tuple indices|with a sequence",
         _FOR_OLD_GYM,
     ),
     _Clash(
         "gym",
         (0, 20),
-        r"DeprecatedEnv|(VersionNotFound|cannot import name 'Monitor')",
-        "This program was written for an older gym. Use the environment's newer version, or: "
-        "pip install gym==0.17.3",
+        r"DeprecatedEnv|VersionNotFound|NameNotFound|(from|module|named) 'gym[.']",
+        f"This part of an older gym isn't put back. Instead, {ON_THE_REFERENCE}.",
     ),
     _Clash(
         "numpy",
         (1, 24),
         r"inhomogeneous shape",
-        "NumPy no longer makes an array from rows of unequal length. Add dtype=object to that "
-        f"call, or {_OLD_STACK}.",
+        "NumPy no longer makes an array from rows of unequal length here. Make one with "
+        f"dtype=object first, or {ON_THE_REFERENCE}.",
     ),
     _Clash(
         "numpy",
@@ -58,10 +61,10 @@ _CLASHES = [
     _Clash(
         "numpy",
         (2,),
-        r"Unable to avoid copy|NumPy [12]\.|Python integer .* out of bounds|numpy\.core|"
-        r"(module|named|from) 'numpy|no attribute '(ptp|itemset)'|numpy\.dtype size changed",
-        "This program needs NumPy 1, and so a TensorFlow that works with it: "
-        'pip install "numpy<2" "tensorflow==2.16.*" "tf-keras==2.16.*"',
+        r"Unable to avoid copy|in (the )?NumPy [12]\.|Python integer .* out of bounds|numpy\.core|"
+        r"(module|named|from) 'numpy|no attribute '(ptp|itemset)'|numpy\.dtype size changed|"
+        r"RuntimeWarning: overflow encountered in scalar",
+        f"This program needs NumPy 1. Instead, {ON_THE_REFERENCE}.",
     ),
     _Clash(
         "numpy",
@@ -70,10 +73,12 @@ _CLASHES = [
         'This TensorFlow needs NumPy 2: pip install "numpy>=2,<2.3"',
     ),
     _Clash(
-        "tensorflow",
+        "sys",
         (),
-        r"'tensorflow\.python\.keras",
-        "TF 2 has only a part of tensorflow.python.keras. Import from tensorflow.keras instead.",
+        r"bad marshal data|unknown opcode|code expected at (least|most) \d+ arguments|"
+        r"code\(\) (argument|takes)|'bytes' object cannot be interpreted as an integer",
+        "The file holds a function that another Python saved as bytecode. Instead, "
+        f"{ON_THE_REFERENCE}, or convert a model with `tfharness import`.",
     ),
     _Clash(
         "tensorflow",
@@ -84,11 +89,19 @@ _CLASHES = [
     _Clash(
         "tensorflow",
         (),
-        r"no attribute 'estimator'|named 'tensorflow[._](estimator|examples)",
-        f"This TensorFlow has no estimators or bundled examples: {_OLD_STACK}.",
+        r"(module|named|from) 'tensorflow[._](python|core|estimator|examples|models)",
+        f"TF 2 lacks this inner part of TF 1. Instead, {ON_THE_REFERENCE}.",
     ),
-    _Clash("sys", (), r"No module named 'gym'", f"This program needs gym: {_OLD_GYM}"),
     _Clash("sys", (), r"No module named 'mpi4py'", "Several ranks need MPI: pip install mpi4py"),
+    _Clash("sys", (), r"No module named 'gym'", "This program needs gym: pip install gym==0.23.1"),
+    _Clash("sys", (), rf"No module named '({_IN_THE_EXTRA})'", f"To get that, run {_EXTRA}."),
+    _Clash(
+        "sys",
+        (),
+        r"(module|named|from) '(scipy|sklearn|pandas|matplotlib|networkx)[.']|"
+        r"'(DataFrame|Series)' object has no attribute",
+        f"That library has changed since the program was written. Instead, {ON_THE_REFERENCE}.",
+    ),
 ]
 
 
@@ -108,6 +121,8 @@ def install() -> None:
 def cure_for(error: BaseException) -> str | None:
     """What to do about `error`, if it is a known clash with the version of a library."""
     text = f"{type(error).__name__}: {error}"
+    if "--tf" in text:  # it is ours, and holds its cure
+        return None
     for clash in _CLASHES:
         if clash.library in sys.modules and re.search(clash.pattern, text):
             version = getattr(sys.modules[clash.library], "__version__", "")

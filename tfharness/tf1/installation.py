@@ -2,44 +2,70 @@
 
 from __future__ import annotations
 
-import functools
+import importlib.util
 import os
-import signal
+import sys
 from types import ModuleType
 
-from wrapt import register_post_import_hook as after_import
+from tfharness.tf1.probe import installation as probe
+from tfharness.tf1.probe.hooks import after_import
+from tfharness.tf1.probe.settings import VARIABLE, Settings
 
-from tfharness.tf1 import advice, gym_names, mpi, numpy_aliases, python_names, seeds
-from tfharness.tf1.launch import RECORD_VARIABLE, SEED_VARIABLE
-from tfharness.tf1.recorder import Recorder
+#: The day of a program that has no history. It is the last of TF 1.15's time, as for `--tf`.
+LAST_DAY = "2020-06-01"
 
 
-def install() -> None:
+def install(settings: Settings) -> None:
     """Put back what the program expects. Call it once, before the program starts."""
-    seed = int(os.environ[SEED_VARIABLE]) if SEED_VARIABLE in os.environ else None
-    # Taking the variable away keeps child processes from writing to the same file.
-    record = os.environ.pop(RECORD_VARIABLE, None)
-    recorder = None if record is None else Recorder(record)
+    if settings.reference:
+        probe.install(settings)
+        return
+    from tfharness.tf1 import advice, gym, keras
+    from tfharness.tf1.libraries import numpy, others, python, scipy
 
+    # TF 1.15 didn't use oneDNN's ops, which round differently and cost small graphs dearly.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    day = settings.day or LAST_DAY
     advice.install()
-    python_names.put_back()
-    mpi.install()
-    after_import(numpy_aliases.put_back, "numpy")
-    after_import(gym_names.put_back_log_level, "gym.logger")
-    after_import(gym_names.put_back_pickling, "gym.utils.seeding")
-    after_import(functools.partial(_prepare_tensorflow, seed, recorder), "tensorflow")
-    if seed is not None:
-        seeds.seed_libraries(seed)
-    if os.getpid() == 1:
-        # A container's first process ignores any signal that it has no handler for.
-        signal.signal(signal.SIGTERM, lambda number, frame: os._exit(128 + number))
+    python.put_back()
+    after_import("numpy", numpy.put_back)
+    scipy.put_back()
+    others.put_back()
+    gym.put_back(day)
+    if importlib.util.find_spec("tf_keras") is not None:
+        os.environ["TF_USE_LEGACY_KERAS"] = "1"
+        keras.put_back(day)
+    after_import("tensorflow", _speed_up)
+    probe.install(settings)  # after the others, so that it seeds and records what they put back
+    after_import("tensorflow", _put_back_tensorflow)
 
 
-def _prepare_tensorflow(seed: int | None, recorder: Recorder | None, tf: ModuleType) -> None:
-    seeds.seed_graphs(tf, seed)
-    if recorder is not None:
-        recorder.watch_sessions()
+def _speed_up(tf: ModuleType) -> None:
+    from tfharness.tf1.tensorflow import sessions
+
+    sessions.speed_up()
+
+
+def _put_back_tensorflow(tf: ModuleType) -> None:
     if not tf.__version__.startswith("1."):
-        from tfharness.tf1 import tensorflow_module
+        from tfharness.tf1.tensorflow import module
 
-        tensorflow_module.install(tf)
+        module.install(tf)
+
+
+def install_in_this_process(seed: int | None) -> None:
+    """Do the same from inside a running Python, such as a notebook's."""
+    from tfharness.errors import HarnessError
+    from tfharness.tf1 import launch
+
+    if VARIABLE in os.environ:
+        return  # it has been done, by an earlier call or by `tfharness run`
+    loaded = [name for name in ("tensorflow", "keras", "tf_keras", "gym") if name in sys.modules]
+    if loaded:
+        raise HarnessError(
+            f"It is too late for tfharness.tf1.install(): {loaded[0]} is imported already. "
+            "Restart the kernel, and call it before anything else."
+        )
+    settings = Settings(seed=seed)
+    os.environ.update(launch.environment_for(os.environ, settings))  # for child processes
+    install(settings)

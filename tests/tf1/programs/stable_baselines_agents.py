@@ -12,9 +12,9 @@ AGENTS = {
     "ppo2_mlp": (PPO2, "MlpPolicy", "CartPole-v1", {}),
     "ppo2_lstm": (PPO2, "MlpLstmPolicy", "CartPole-v1", {"nminibatches": 1, "n_steps": 16}),
     "dqn": (DQN, "MlpPolicy", "CartPole-v1", {"learning_starts": 100}),
-    "sac": (SAC, "MlpPolicy", "Pendulum-v1", {}),
-    "td3": (TD3, "MlpPolicy", "Pendulum-v1", {}),
-    "ddpg": (DDPG, "MlpPolicy", "Pendulum-v1", {}),
+    "sac": (SAC, "MlpPolicy", "Pendulum-v0", {}),
+    "td3": (TD3, "MlpPolicy", "Pendulum-v0", {}),
+    "ddpg": (DDPG, "MlpPolicy", "Pendulum-v0", {}),
 }
 
 for name in sys.argv[1:] or AGENTS:
