@@ -244,6 +244,12 @@ def _put_back_2_3() -> None:
                 kwargs.setdefault("implementation", 2)
             init(layer, *args, **kwargs)
 
+    @wrap(layers.Flatten, "call")
+    def _flatten(call: Callable[..., Tensor], layer: Any, inputs: Tensor) -> Tensor:
+        if _is_keras_layer(layer):
+            np.random.randint(10_000)  # it drew a name for an op, and so moved NumPy's stream on
+        return call(layer, inputs)
+
     @wrap(training_utils_v1, "get_metric_name")
     def _name(name_of: Callable[..., str], metric: object, *args: Any, **kwargs: Any) -> str:
         return metric if isinstance(metric, str) else name_of(metric, *args, **kwargs)
