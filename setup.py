@@ -8,8 +8,10 @@ from setuptools import find_namespace_packages, setup
 ROOT = Path(__file__).parent
 TF1, TF2 = "python_version < '3.8'", "python_version >= '3.8'"
 KERAS_3 = "python_version >= '3.9'"  # where pip picks a TensorFlow whose own Keras has no graphs
-# Elsewhere pip would compile pybullet, which often fails and which tfharness doesn't need.
-LINUX = "sys_platform == 'linux'"
+# Elsewhere pip would compile pybullet, which often fails. Only the stock skills need it.
+HAS_PYBULLET = (
+    "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.12'"
+)
 
 setup(
     name="tfharness",
@@ -28,12 +30,12 @@ setup(
         f"tensorflow >=1.15.5,<2; {TF1}",
         f"numpy >=1.18.5,<1.19; {TF1}",
         f"protobuf >=3.8,<3.21; {TF1}",
-        f"pybullet >=3.2.5,<3.2.6; {TF1} and {LINUX}",  # later wheels need a newer NumPy
+        f"pybullet >=3.2.5,<3.2.6; {TF1} and {HAS_PYBULLET}",  # later wheels need a newer NumPy
         f"importlib-metadata >=4; {TF1}",
         f"tensorflow >=2.3.1,<3; {TF2}",
         f"tf-slim >=1.1; {TF2}",
         f"numpy >=1.18.5,<2.6; {TF2}",  # TensorFlow 2.22 doesn't import under 2.6
-        f"pybullet >=3.2.5,<4; {TF2} and {LINUX}",
+        f"pybullet >=3.2.5,<4; {TF2} and {HAS_PYBULLET}",
         # TensorFlow 2.11 and others of its age break under NumPy 2, and don't say so.
         # TensorFlow 2.22 breaks under NumPy 1, and doesn't say so either.
         "numpy <2; python_version < '3.11'",
@@ -44,23 +46,54 @@ setup(
         "gym >=0.23.1,<0.24; python_version < '3.9'",
         "pygame >=2.1,<3; python_version < '3.9'",  # gym 0.23's CartPole imports it
         "cloudpickle >=2",
+        "defusedxml >=0.7",
         "filelock >=3.8",
         "imageio-ffmpeg >=0.4.9",
         "joblib >=1.3",
         "lazy-loader >=0.4",
         "matplotlib >=3.5",
+        "mujoco >=2.3.6,<5",
+        # Later ones have no wheel there, and pip would try to compile them.
+        "mujoco <3.2.4; python_version == '3.8'",
+        "mujoco <3.4; python_version == '3.9'",
+        "mujoco <3.11; sys_platform == 'darwin' and platform_machine == 'x86_64'",
         "packaging >=21",
         "pillow >=9",
+        "platformdirs >=3",
         "psutil >=5.9",
+        "py-rattler >=0.20; python_version >= '3.10'",
+        "pycollada >=0.8",
+        "pycollada <0.9; python_version < '3.9'",
         "pygltflib >=1.16",
         "pyjson5 >=1.6.2",
+        "scipy >=1.7",
         "tabulate >=0.9",
         "tqdm >=4.60",
+        "trimesh >=3.23",
+        "trimesh <4; python_version < '3.9'",  # those stacks may have NumPy 1.18
+        "uv >=0.9; python_version >= '3.8'",
         "wrapt >=1.12",
     ],
     extras_require={
+        "old-programs": [
+            "click",
+            "gin-config",
+            "gym >=0.23.1,<0.24",
+            "networkx",
+            "numpy <2.3",  # later ones drop `tostring`, and refuse `float` of an array
+            "opencv-python-headless",
+            "pandas",
+            "pygame >=2.1,<3",
+            "pyyaml",
+            "scikit-learn",
+            "seaborn",
+            f"ale-py >=0.10; {KERAS_3}",
+            f"box2d >=2.3.10; {KERAS_3}",
+            f"tensorboard; {KERAS_3}",
+            f"tensorflow-probability >=0.24; {KERAS_3}",
+        ],
         "onnx": ["onnx >=1.14", "tf2onnx >=1.16"],
-        "pybullet": ["pybullet >=3.2.5,<4"],
+        "pybullet": ["pybullet >=3.2.5,<4", f"pybullet-envs-gymnasium >=0.5; {KERAS_3}"],
         "ray": ["ray >=2.6"],
         "test": [
             "pytest >=7.4",
@@ -69,10 +102,10 @@ setup(
             "ipykernel >=6",
             "jedi >=0.19",
             "docstring-parser >=0.16",
-            "scipy >=1.7",
             "bvh >=0.3",
-            f"gym >=0.26.2,<0.27; {KERAS_3}",
-            f"pygame >=2.1,<3; {KERAS_3}",
+            "gym >=0.23.1,<0.24",
+            "pygame >=2.1,<3",
+            f"tensorflow-probability >=0.24; {KERAS_3}",
         ],
         "test-onnx": ["onnxruntime >=1.10"],
         "lint": ["ruff", "mypy", "types-tabulate", "types-tqdm"],

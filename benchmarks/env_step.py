@@ -11,8 +11,8 @@ import numpy as np
 
 import deepmimic
 from benchmarks.common import interleaved, pybullet_env
-from deepmimic.engine.bullet import pybullet
-from deepmimic.training import recipe
+from deepmimic.engine.bullet.client import pybullet
+from deepmimic.training.config import PPO_ALONE
 from tfharness.system.quiet import silenced
 
 STEPS = 30
@@ -50,9 +50,9 @@ class Walk:
     def floor(self) -> Callable[[], None]:
         """8 PD calls and 8 physics steps to a control step, with their arguments ready."""
         commands = [
-            (simulator.client, simulator.motors.command(target))
+            (world.client, world.motors.command(target))
             for targets in self.targets
-            for simulator, target in zip(self.envs["native"].task.simulators, targets)
+            for world, target in zip(self.envs["native"].task.engine.worlds, targets)
         ]
 
         def play() -> None:
@@ -79,7 +79,7 @@ class Walk:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--characters", type=int, default=recipe.PPO.num_envs)
+    parser.add_argument("--characters", type=int, default=PPO_ALONE.ppo.num_envs)
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
     with silenced():

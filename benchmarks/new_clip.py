@@ -1,7 +1,4 @@
-"""The time and the score of `deepmimic train` on a clip, here and in a checkout of another release.
-
-The other release runs for fewer steps than it is compared at, if asked, and its time is scaled up.
-"""
+"""The time and the final score of `deepmimic train` on a clip, here and in another checkout."""
 
 import argparse
 import json
@@ -15,10 +12,10 @@ from typing import Any, Dict
 from benchmarks.common import child_environment
 
 
-def train(checkout: Path, clip: Path, steps: int) -> Dict[str, Any]:
+def train(checkout: Path, clip: Path, *flags: object) -> Dict[str, Any]:
     """The command's own summary, and the `seconds` from its start to its end."""
     with tempfile.TemporaryDirectory() as folder:
-        words = "train", clip.resolve(), "--out", Path(folder, "run"), "--steps", steps, "--json"
+        words = "train", clip.resolve(), "--out", Path(folder, "run"), *flags, "--json"
         started = time.perf_counter()
         output = subprocess.check_output(
             [sys.executable, "-m", "deepmimic", *map(str, words)],
@@ -33,16 +30,16 @@ def main() -> None:
     parser.add_argument("clip", type=Path)
     parser.add_argument("--steps", type=int, default=30_000)
     parser.add_argument("--baseline", type=Path, help="the other release's checkout")
-    parser.add_argument("--baseline-steps", type=int, default=100_000)
+    parser.add_argument("--engines", nargs="+", default=["mujoco", "bullet"])
     args = parser.parse_args()
-    ours = train(Path(__file__).resolve().parent.parent, args.clip, args.steps)
-    print(f"ours: {args.steps:,} steps, {ours['seconds']:.0f} s, score {ours['best_score']:.3f}")
+    here = Path(__file__).resolve().parent.parent
+    cases = {engine: (here, "--engine", engine) for engine in args.engines}
     if args.baseline:
-        theirs = train(args.baseline.resolve(), args.clip, args.baseline_steps)
-        seconds = theirs["seconds"] + (100_000 - theirs["steps"]) / theirs["steps_per_second"]
-        print(
-            f"baseline: 100,000 steps, {seconds:.0f} s, {seconds / ours['seconds']:.1f} times ours"
-        )
+        cases["baseline"] = (args.baseline.resolve(),)
+    for name, (checkout, *flags) in cases.items():
+        run = train(checkout, args.clip, "--steps", args.steps, *flags)
+        whole = {True: ", plays whole", False: ", falls"}.get(run.get("whole_clip"), "")
+        print(f"{name}: {run['seconds']:.0f} s, final score {run['score']:.3f}{whole}", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,13 +11,13 @@ import numpy as np
 
 import deepmimic
 import tfharness as th
-from deepmimic.training import recipe
+from deepmimic.training.config import PPO_ALONE
 from tfharness.rollout.workers.group import WorkerGroup
 
 
 def make_walkers(slowdown: float, num_envs: int) -> th.VectorEnv:
     """A step on core 0 takes `slowdown` times as long, as if it shared its hardware. Linux only."""
-    envs = deepmimic.DeepMimicVectorEnv("walk", num_envs, **recipe.RULES)
+    envs = deepmimic.DeepMimicVectorEnv("walk", num_envs, **PPO_ALONE.rules)
     step = envs.step
 
     def slowed_step(actions):
@@ -36,7 +36,7 @@ def make_walkers(slowdown: float, num_envs: int) -> th.VectorEnv:
 
 def make_agent(slowdown: float = 1.0, workers: int = 0) -> th.PPO:
     agent = th.PPO(
-        th.Batched(functools.partial(make_walkers, slowdown)), recipe.PPO, workers=workers
+        th.Batched(functools.partial(make_walkers, slowdown)), PPO_ALONE.ppo, workers=workers
     )
     agent.train()
     return agent

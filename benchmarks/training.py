@@ -16,15 +16,15 @@ import deepmimic
 import tfharness as th
 from benchmarks.common import child_environment, interleaved
 from benchmarks.env_step import STEPS, Walk
-from deepmimic.training import recipe
+from deepmimic.training.config import PPO_ALONE, resolve
 
 
 def walker(workers: int) -> Any:
     """The agent of `deepmimic train walk --set rehearsal_steps=0`."""
     skill = deepmimic.load_skill("walk")
-    config, rules = recipe.settings_for(skill, False, {"rehearsal_steps": 0})
-    envs = th.Batched(functools.partial(deepmimic.DeepMimicVectorEnv, skill, **rules))
-    return th.PPO(envs, config, workers=workers)
+    config = resolve([skill], {"rehearsal_steps": 0})
+    envs = th.Batched(functools.partial(deepmimic.DeepMimicVectorEnv, skill, **config.rules))
+    return th.PPO(envs, config.ppo, workers=workers)
 
 
 class PybulletTrainer:
@@ -64,10 +64,10 @@ def main() -> None:
     parser.add_argument("--tf1-python")
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
-    two, characters = sorted(os.sched_getaffinity(0))[:2], recipe.PPO.num_envs
+    two, characters = sorted(os.sched_getaffinity(0))[:2], PPO_ALONE.ppo.num_envs
     os.sched_setaffinity(0, two)  # which the workers inherit
 
-    walk, iteration = Walk(characters), characters * recipe.PPO.rollout_steps
+    walk, iteration = Walk(characters), characters * PPO_ALONE.ppo.rollout_steps
     with walker(0) as alone, walker(2) as pair, contextlib.ExitStack() as stack:
         calls = {
             "the floor": on_cores(two[:1], walk.floor()),

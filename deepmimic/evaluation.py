@@ -1,125 +1,26 @@
-"""The score of a policy: noiseless episodes from evenly spaced phases, ended only by a fall."""
+"""Scoring a policy: noiseless episodes from evenly spaced phases, ended only by a fall."""
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import math
-import os
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
 from deepmimic.character.loading import CharacterSource
-from deepmimic.character.model import Character
-from deepmimic.engine.motors import PHYSICS_HZ
-from deepmimic.motion.clip import Clip
+from deepmimic.episodes import Score, Tally, play
+from deepmimic.policies import rules_for, skills_for
 from deepmimic.sim.env import DeepMimicVectorEnv
 from deepmimic.sim.rules import Rules
-from deepmimic.skills.catalogue import SkillSource, load_skills
-from deepmimic.skills.record import SkillRecord
+from deepmimic.skills.catalogue import SkillSource
 from tfharness import Batched, Policy
 from tfharness.errors import check_integer, check_number
-from tfharness.system import nest
 from tfharness.toolkit import make_vector_env
 
 EPISODES = 32
 MAX_EPISODES = 100_000
 _AT_ONCE = 32
-#: The root counts as upside down, or upright, within 60 degrees of it.
-_VERTICAL = 0.5
-
-
-@dataclasses.dataclass(frozen=True)
-class Score:
-    """How well a policy played.
-
-    Attributes:
-        score: The summed reward, over the steps that there would have been without a fall. From
-            0 to 1.
-        mean_reward: The reward for each step lived.
-        survived: How many episodes had no fall.
-        episodes: How many were played.
-        flips: How often, in an episode, the root went upside down and came upright again.
-        distance: How many metres from its start an episode ended, on average.
-        clip_distance: How far the clip goes in the same time. A character that stands still or
-            shuffles may have a fair score, but it falls short of this.
-    """
-
-    score: float
-    mean_reward: float
-    survived: int
-    episodes: int
-    flips: float
-    distance: float = 0.0
-    clip_distance: float = 0.0
-
-    def __str__(self) -> str:
-        return (
-            f"score {self.score:.3f}, mean reward {self.mean_reward:.3f}, "
-            f"went {self.distance:.1f} m (the clip {self.clip_distance:.1f} m), "
-            f"survived {self.survived} of {self.episodes}, flips {self.flips:.1f}"
-        )
-
-
-class Tally:
-    """Adds up episodes as they are played, one step of some of them at a time."""
-
-    def __init__(self, episodes: int) -> None:
-        self.horizons = np.zeros(episodes)
-        self.rewards = np.zeros(episodes)
-        self.steps = np.zeros(episodes)
-        self.flips = np.zeros(episodes)
-        self.distances = np.zeros(episodes)
-        self.clip_distances = np.zeros(episodes)
-        self.fell = np.zeros(episodes, bool)
-        self._inverted = np.zeros(episodes, bool)
-
-    @classmethod
-    def concatenate(cls, tallies: Sequence[Tally]) -> Tally:
-        """One tally with the episodes of them all."""
-        whole = cls(0)
-        vars(whole).update(nest.concatenate([vars(tally) for tally in (whole, *tallies)]))
-        return whole
-
-    def add(
-        self,
-        episodes: int | np.ndarray,
-        reward: float | np.ndarray,
-        fell: bool | np.ndarray,
-        upright: float | np.ndarray,
-    ) -> None:
-        """Count one step of the episodes with these numbers."""
-        self.rewards[episodes] += reward
-        self.steps[episodes] += 1
-        self.fell[episodes] = fell
-        was_inverted = self._inverted[episodes]
-        self.flips[episodes] += was_inverted & (upright > _VERTICAL)
-        self._inverted[episodes] = (upright < -_VERTICAL) | (was_inverted & (upright <= _VERTICAL))
-
-    def locate(
-        self, episode: int, clip: Clip, phase: float, step_seconds: float, x: float, z: float
-    ) -> None:
-        """Note where the root is now, in an episode that began at this phase of the clip."""
-        times = phase * clip.duration + np.array([0, self.steps[episode] * step_seconds])
-        start, goal = clip.sample(times).root_position[:, [0, 2]]
-        self.distances[episode] = np.linalg.norm(np.array([x, z]) - start)
-        self.clip_distances[episode] = np.linalg.norm(goal - start)
-
-    def result(self) -> Score:
-        """The score of the steps so far."""
-        total = float(self.rewards.sum())
-        # An episode that was stopped without a fall isn't charged for the steps it never had.
-        possible = np.where(self.fell, self.horizons, self.steps)
-        return Score(
-            score=total / max(float(possible.sum()), 1),
-            mean_reward=total / max(float(self.steps.sum()), 1),
-            survived=int(np.sum(~self.fell)),
-            episodes=len(self.fell),
-            flips=float(self.flips.mean()),
-            distance=float(self.distances.mean()),
-            clip_distance=float(self.clip_distances.mean()),
-        )
 
 
 def evaluate(
@@ -134,6 +35,9 @@ def evaluate(
     **options: Any,
 ) -> Score:
     """Score a policy on noiseless episodes from evenly spaced phases.
+
+    Any clip that none of them plays from its first frame to its end is then played so, for
+    `whole_clip` alone.
 
     Args:
         skill: A skill's name, a clip or its path, or a `Skill`. Several take turns.
@@ -150,56 +54,34 @@ def evaluate(
         ConfigError: An argument or an option is wrong.
         SpaceError: The policy was made for another character or interface.
     """
-    width = min(check_integer("episodes", episodes, 1, MAX_EPISODES), _AT_ONCE)
+    check_integer("episodes", episodes, 1, MAX_EPISODES)
     check_number("phase_offset", phase_offset, 0, 1)
-    if character is None and isinstance(skill, (str, os.PathLike)):
-        character = character_of(policy)
-    skills = load_skills(skill, character)
-    per_skill = math.ceil(episodes / len(skills))
+    skills = skills_for(policy, skill, character)
     options = {**rules_for(policy), **options}
-    step_seconds = Rules.of(**options).substeps / PHYSICS_HZ
-    make = functools.partial(DeepMimicVectorEnv, skills, autoreset=False, **options)
-    tally = Tally(episodes)
-    with make_vector_env(Batched(make), width, workers) as envs:
-        for first in range(0, episodes, width):
-            numbers = np.arange(first, first + width)
-            playing = numbers < episodes
-            turns, clips = np.divmod(numbers % episodes, len(skills))
-            phases = (turns + phase_offset) / per_skill
-            obs, info = envs.reset(options={"phase": phases, "clip": clips})
-            tally.horizons[numbers[playing]] = info["horizon"][playing]
-            actor = policy.actor()
-            reward = None
-            while playing.any():
-                obs, reward, terminated, truncated, info = envs.step(actor(obs, reward))
-                tally.add(
-                    numbers[playing], reward[playing], terminated[playing], info["upright"][playing]
-                )
-                ended = playing & (terminated | truncated)
-                for row in np.flatnonzero(ended):
-                    place = info["root_x"][row], info["root_z"][row]
-                    clip = skills[clips[row]].clip
-                    tally.locate(numbers[row], clip, phases[row], step_seconds, *place)
-                progress(int(ended.sum()))
-                playing &= ~ended
-    return tally.result()
+    rules = Rules.of(**options)
+    motions = rules.motions(skills)
+    tally = Tally(motions, rules.physics(skills).step_seconds)
 
+    def play_from(clips: np.ndarray, phases: np.ndarray, max_seconds: float) -> Iterator[int]:
+        """Yields how many ended in each step. The last batch is filled up with repeats."""
+        batches = math.ceil(len(clips) / _AT_ONCE)
+        width = math.ceil(len(clips) / batches)
+        changed = {**options, "max_seconds": max_seconds, "autoreset": False}
+        make = functools.partial(DeepMimicVectorEnv, skills, **changed)
+        with make_vector_env(Batched(make), width, workers) as envs:
+            for numbers in np.arange(batches * width).reshape(batches, width):
+                rows = numbers % len(clips)
+                starts = {"clip": clips[rows], "phase": phases[rows]}
+                for step in play(envs, policy.actor(), options=starts):
+                    tally.add(step)
+                    yield int(np.sum(step.playing & step.ended & (numbers == rows)))
 
-def character_of(policy: Policy) -> Character | None:
-    """The character that a policy was trained for, if it says."""
-    metadata = getattr(policy, "metadata", {})
-    skill = SkillRecord.read(metadata).skill if SkillRecord.is_in(metadata) else None
-    return None if skill is None else skill.clip.character
-
-
-def rules_for(policy: Policy) -> dict[str, Any]:
-    """The options of `Rules` that a policy was trained with and depends on, such as its floor.
-
-    Args:
-        policy: Any policy. One that `train` didn't make depends on none.
-
-    Returns:
-        Options for an environment: `DeepMimicEnv(skill, **rules_for(policy))`.
-    """
-    metadata = getattr(policy, "metadata", {})
-    return SkillRecord.read(metadata).playing_rules if SkillRecord.is_in(metadata) else {}
+    turns, clips = np.divmod(np.arange(episodes), len(skills))
+    for ended in play_from(clips, (turns + phase_offset) / (turns[-1] + 1), rules.max_seconds):
+        progress(ended)
+    untried = np.flatnonzero(np.isnan(tally.fall_times(rules.max_seconds)))
+    if len(untried):
+        longest = np.where(motions.loops, rules.max_seconds, motions.durations)[untried].max()
+        for _ in play_from(untried, np.zeros(len(untried)), longest):
+            progress(0)
+    return tally.score(np.arange(episodes), rules.max_seconds)

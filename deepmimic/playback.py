@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from deepmimic.character.kinematics import Pose
-from deepmimic.evaluation import Score, Tally, rules_for
+from deepmimic.episodes import Score, Tally, play
+from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.clip import Clip
-from deepmimic.sim.env import DeepMimicEnv
+from deepmimic.policies import rules_for
+from deepmimic.sim.env import DeepMimicVectorEnv
+from deepmimic.sim.rules import EPISODE_SECONDS
 from deepmimic.skills.catalogue import Skill
 from deepmimic.viewing.render import Renderer
 from deepmimic.viewing.video import write_video
@@ -20,6 +23,7 @@ from deepmimic.viewing.window import Window
 from tfharness import Policy
 from tfharness.system.files import PathLike
 
+_ONLY = np.array([0])  # the character's index
 #: Newtons for each kilogram of the character, unless the user has chosen a push.
 _CLICK_FORCE = 3.0
 _KEY_DEGREES_PER_SECOND = 60.0
@@ -49,8 +53,8 @@ class Playback:
         policy: What acts.
         seconds: How long to play; it may be infinite. At least one step is taken.
         seed: If given, episodes start at random phases, and otherwise where the clip does.
-        push: Newtons forward and to the right, for one shove in each episode.
         headings: Degrees to the left of the clip's own way, each for an equal share of the time.
+        **options: Fields of `Rules`, which override the policy's own.
 
     Attributes:
         step_seconds: How long a step lasts.
@@ -63,21 +67,24 @@ class Playback:
         policy: Policy,
         seconds: float,
         seed: int | None = None,
-        push: tuple[float, float] = (0.0, 0.0),
         headings: Sequence[float] = (),
+        **options: Any,
     ) -> None:
-        limit = min(seconds, MAX_SECONDS)
-        self._env = DeepMimicEnv(skill, **rules_for(policy), max_seconds=limit, push=push)
+        options = {**rules_for(policy), **options, "max_seconds": min(seconds, MAX_SECONDS)}
+        self._envs = DeepMimicVectorEnv(skill, autoreset=False, **options)
+        self._task = task = self._envs.task
         self._clip = skill.clip
         self._policy = policy
         self._seed = seed
-        self._click_force = math.hypot(*push) or _CLICK_FORCE * skill.clip.character.masses.sum()
+        self._click_force = (
+            math.hypot(*task.rules.push) or _CLICK_FORCE * task.character.masses.sum()
+        )
         self._seconds = seconds
         self._headings = headings
         self._steered = 0.0  # degrees, by the arrow keys
-        self._tallies: list[Tally] = []
+        self._tally = Tally(task.motions, task.step_seconds)
         self._first_episode: list[Pose] = []
-        self.step_seconds = self._env.task.step_seconds
+        self.step_seconds = task.step_seconds
         self.steps = None
         if seconds < math.inf:
             self.steps = max(math.ceil(seconds / self.step_seconds - 1e-6), 1)
@@ -97,55 +104,63 @@ class Playback:
             renderer = Renderer(self._clip, view.sized(VIDEO_SIZE))
             pictures = (renderer.draw(m.actual, m.reference, push=m.push) for m in moments)
             write_video(pictures, video_path, 1 / self.step_seconds, self.steps)
-        return Tally.concatenate(self._tallies).result()
+        # A later episode that the clock cut off has neither survived nor fallen.
+        ended = np.flatnonzero(self._tally.totals["ended"])
+        return self._tally.score(ended if len(ended) else [0], EPISODE_SECONDS)
+
+    def first_fall(self) -> float | None:
+        """How many seconds into its episode the first fall came, if there was one."""
+        times = self._tally.totals["fall_time"]
+        return next((float(time) for time in times if time < math.inf), None)
 
     def first_episode(self) -> Clip:
         """The motion that the character made in it."""
         poses = self._first_episode
+        rotations = np.array([pose.rotations for pose in poses])
+        # An engine may give either sign, and a hinge's angle counts whole turns by it.
+        start = self._tally.totals["phase"][:1] * self._clip.duration
+        before = np.r_[self._clip.rotations_at(start), rotations[:-1]]
+        rotations *= np.cumprod(np.where(quat.dot(before, rotations) < 0, -1, 1), axis=0)[..., None]
         return Clip(
             np.arange(len(poses)) * self.step_seconds,
             np.array([pose.root_position for pose in poses]),
-            np.array([pose.rotations for pose in poses]),
+            rotations,
             character=self._clip.character,
         )
 
     def close(self) -> None:
         """Closes the environment."""
-        self._env.close()
+        self._envs.close()
 
     def _for_ever(self) -> Iterator[Moment]:
-        env = self._env
         options = {"phase": 0.0} if self._seed is None else None
         steps = itertools.count()
         for episode in itertools.count():
-            obs, info = env.reset(seed=None if episode else self._seed, options=options)
+            seed = None if episode or self._seed is None else [self._seed]
             actor = self._policy.actor()
-            tally = Tally(1)
-            tally.horizons[0] = info["horizon"]
-            phase = info["phase"]
-            self._tallies.append(tally)
-            if episode == 0:
-                self._first_episode.append(env.poses()[0])
-            reward = None
-            fell = truncated = False
-            while not (fell or truncated):
+
+            def act(obs: np.ndarray, reward: np.ndarray | None, actor: Any = actor) -> np.ndarray:
+                if not self._first_episode:
+                    self._first_episode.append(self._moment().actual)
                 self._steer(next(steps) * self.step_seconds)
-                obs, reward, fell, truncated, info = env.step(actor(obs, reward))
-                tally.add(0, reward, fell, info["upright"])
-                tally.locate(
-                    0, self._clip, phase, self.step_seconds, info["root_x"], info["root_z"]
-                )
-                moment = Moment(*env.poses(), env.current_push())
+                return actor(obs, reward)
+
+            for step in play(self._envs, act, seed=seed, options=options):
+                self._tally.add(step)
+                moment = self._moment()
                 if episode == 0:
                     self._first_episode.append(moment.actual)
                 yield moment
+
+    def _moment(self) -> Moment:
+        return Moment(*self._task.poses(0), self._task.pushes.last[0].copy())
 
     def _steer(self, time: float) -> None:
         """At every step, since a new episode forgets its heading."""
         if self._headings:
             share = self._seconds / len(self._headings) if self.steps else HEADING_SECONDS
             index = min(int(time / share + 1e-6), len(self._headings) - 1)
-            self._env.steer(self._headings[index] + self._steered)
+            self._task.steer(_ONLY, np.radians(self._headings[index] + self._steered))
 
     def _shown(self, moments: Iterator[Moment], window: Window) -> Iterator[Moment]:
         try:
@@ -156,7 +171,7 @@ class Playback:
                 ):
                     return
                 if window.shove is not None:
-                    self._env.shove(self._click_force * window.shove)
+                    self._task.pushes.shove(0, self._click_force * window.shove)
                 if window.steering:
                     self._headings = self._headings or [0.0]
                     self._steered += window.steering * _KEY_DEGREES_PER_SECOND * self.step_seconds

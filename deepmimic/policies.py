@@ -1,28 +1,31 @@
-"""Finding and loading the policy for a skill: ours, pybullet's or a user's."""
+"""Finding and loading a policy, ours or pybullet's or a user's, and the task that it expects."""
 
 from __future__ import annotations
 
+import dataclasses
 import os
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import TYPE_CHECKING, Any, Sequence
 
-import tfharness as th
-from deepmimic.character.humanoid import humanoid
 from deepmimic.character.loading import CharacterSource
 from deepmimic.character.model import Character
 from deepmimic.legacy import checkpoint as legacy
-from deepmimic.sim.interfaces import INTERFACES
+from deepmimic.migrations import read_checkpoint
+from deepmimic.record import Record
+from deepmimic.sim.env import DeepMimicEnv
 from deepmimic.skills.catalogue import (
-    CATALOGUE,
     Skill,
     SkillSource,
+    ambiguous_name,
     find_clip,
+    is_run_folder,
     load_skill,
+    load_skills,
     policy_path,
+    stock_name,
 )
-from deepmimic.skills.record import SkillRecord
-from tfharness.errors import CheckpointError, ConfigError, warn
+from tfharness import Policy, checkpoint
+from tfharness.errors import ConfigError, warn
 from tfharness.system.files import PathLike
 
 if TYPE_CHECKING:
@@ -59,9 +62,66 @@ def load_policy(
     return open_policy(find_policy(load_skill(skill, character), policy))
 
 
+def make_env(
+    policy: Policy | PathLike,
+    skill: SkillSource | Sequence[SkillSource] | None = None,
+    **options: Any,
+) -> DeepMimicEnv:
+    """The environment that a policy was trained in: its character, clip, engine and interface.
+
+    Episodes end as in `evaluate`, and not early as in training.
+
+    Args:
+        policy: A policy, or what `load_policy` takes alone.
+        skill: Another skill or clip to play in it.
+        **options: Arguments of `DeepMimicEnv` to change.
+
+    Raises:
+        ConfigError: No skill is given, and the policy names none.
+    """
+    if isinstance(policy, (str, os.PathLike)):
+        with load_policy(policy) as loaded:
+            return make_env(loaded, skill, **options)
+    skills = skills_for(policy, skill, options.pop("character", None))
+    return DeepMimicEnv(skills, **{**rules_for(policy), **options})
+
+
+def rules_for(policy: Policy) -> dict[str, Any]:
+    """The options of `Rules` that a policy was trained with and depends on, such as its engine.
+
+    Args:
+        policy: Any policy. One that `train` didn't make depends on none.
+
+    Returns:
+        Options for an environment: `DeepMimicVectorEnv(skill, 8, **rules_for(policy))`.
+    """
+    record = Record.of(policy)
+    return {} if record is None else dataclasses.asdict(record.task)
+
+
+def skills_for(
+    policy: Policy,
+    source: SkillSource | Sequence[SkillSource] | None,
+    character: CharacterSource = None,
+) -> list[Skill]:
+    """Skills as `load_skills` reads them. By default a policy's own, and for its character."""
+    record = Record.of(policy)
+    if source is None:
+        if record is None or not record.skills:
+            raise ConfigError("This policy doesn't say which skill it plays. Name the skill too.")
+        source = record.skills
+    if character is None and record is not None and _are_names(source):
+        character = record.character
+    return load_skills(source, character)
+
+
 def is_policy(path: object) -> bool:
     """Whether `path` names a checkpoint or a run folder, and not a skill or a clip."""
-    if not isinstance(path, (str, os.PathLike)) or _is_stock_name(path):
+    if not isinstance(path, (str, os.PathLike)):
+        return False
+    if stock_name(path):
+        if is_run_folder(path):
+            raise ambiguous_name(os.fspath(path))
         return False
     return (
         os.path.isdir(path) or Path(path).suffix == ".tfh" or legacy.find_prefix(path) is not None
@@ -72,9 +132,7 @@ def find_policy(skill: Skill, policy: PathLike | None) -> Path:
     """The file that `load_policy(skill, policy)` opens."""
     if policy is not None and policy != PYBULLET:
         return named_policy(policy)
-    # A robot's shipped policy is named after pybullet's clip, as in laikago_walk.
-    may_ship = skill.stock or skill.name.startswith(f"{skill.clip.character.name}_")
-    if policy is None and may_ship and policy_path(skill.name).exists():
+    if policy is None and skill.stock and policy_path(skill.name).exists():
         return policy_path(skill.name)
     pybullets = legacy.shipped_prefix(skill.name) if skill.stock else None
     if pybullets is None:
@@ -87,67 +145,45 @@ def find_policy(skill: Skill, policy: PathLike | None) -> Path:
 
 
 def named_policy(policy: PathLike) -> Path:
-    """The path itself, or the shipped policy's if it is a stock skill's name."""
-    if _is_stock_name(policy) and not os.path.exists(policy):
-        return policy_path(str(policy).lower())
-    return Path(policy)
+    """The path itself if it exists, or else the shipped policy's if it is a stock skill's name."""
+    name = None if os.path.exists(policy) else stock_name(policy)
+    return Path(policy) if name is None else policy_path(name)
 
 
 def open_policy(path: PathLike) -> NeuralPolicy:
     """Load a checkpoint of ours or of pybullet's, and check that this release can play it."""
+    from tfharness.toolkit import restore_policy  # which loads TensorFlow
+
     prefix = legacy.find_prefix(path)
     if prefix is not None:
         return legacy.load_pybullet_policy(prefix)
-    policy = th.load_policy(path)
-    try:
-        playable_record(policy.metadata, path)
-    except CheckpointError:
-        policy.close()
-        raise
-    return policy
+    path = checkpoint.locate(path, checkpoint.BEST)
+    content = read_checkpoint(path)
+    Record.read(content.get("policy", {}).get("metadata", {}), path)
+    return restore_policy(content, path)
 
 
-def playable_record(metadata: Mapping[str, Any], path: PathLike) -> SkillRecord:
-    """The record in a checkpoint's metadata, unless it needs an interface that we lack."""
-    record = SkillRecord.read(metadata, path)
-    if record.interface not in INTERFACES or record.version != INTERFACES[record.interface].version:
-        raise CheckpointError(
-            f"{path} uses version {record.version} of the {record.interface!r} interface, which "
-            "this release lacks. Upgrade."
-        )
-    return record
-
-
-def skill_in_name(path: PathLike) -> Skill | None:
-    """The stock skill in a checkpoint's name, if that is of the form pybullet gives its own."""
-    match = re.match(rf"humanoid3d_({'|'.join(CATALOGUE)})[._]", Path(path).name)
-    return load_skill(match.group(1)) if match else None
-
-
-def check_character(character: Character, policy: NeuralPolicy) -> None:
+def check_character(character: Character, record: Record) -> None:
     """Refuse a policy for other joints, and warn of one for another body with the same joints."""
-    skill = SkillRecord.read(policy.metadata).skill
-    trained = humanoid() if skill is None else skill.clip.character
+    trained = record.character
     if (trained.joint_types, len(trained.ends)) != (character.joint_types, len(character.ends)):
         raise ConfigError(
             f"This policy was trained for the {trained.name}, whose joints or ends aren't the "
             f"{character.name}'s. Leave out --character, or train one."
         )
-    if trained != character:
+    if not trained.resembles(character):
         warn(f"The {character.name} differs from the body that this policy was trained for.")
 
 
-def warn_if_other_clip(skill: Skill, policy: NeuralPolicy) -> None:
-    """Warn if the policy was trained on a clip that isn't the skill's."""
-    record = SkillRecord.read(policy.metadata)
-    if record.skill is None:
-        return
-    if not any(trained.clip.resembles(skill.clip) for trained in record.trained_skills()):
+def warn_if_other_clip(skill: Skill, record: Record) -> None:
+    """Warn if a policy was trained on clips of which none is the skill's."""
+    if record.skills and not any(own.clip.resembles(skill.clip) for own in record.skills):
         warn(
-            f"This policy was trained on another clip ({record.skill.name}), so it may do badly "
-            f"on {skill.name}."
+            f"This policy was trained on another clip ({record.skills[0].name}), so it may do "
+            f"badly on {skill.name}."
         )
 
 
-def _is_stock_name(text: object) -> bool:
-    return str(text).lower() in CATALOGUE
+def _are_names(source: object) -> bool:
+    parts = source if isinstance(source, (list, tuple)) else [source]
+    return all(isinstance(part, (str, os.PathLike)) for part in parts)

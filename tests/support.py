@@ -16,6 +16,8 @@ import psutil
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 CHILD_ENV = {**os.environ, "PYTHONPATH": str(ROOT)}
+#: For `deepmimic train`, where a test is about something else.
+BRIEF_EVALUATION = "--set eval_episodes=1 --set eval_seconds=0.1"
 
 
 class Output(NamedTuple):

@@ -61,10 +61,12 @@ class Anatomy:
         return tips or ([link] if has_shape or has_mass else [])
 
     def feet(self) -> list[int]:
-        """The tips that reach about as low as any."""
-        tips = self.tips()
+        """The tips that reach about as low as any. Of several on one rigid piece, the lowest."""
+        tips = np.array(self.tips())
         lowest = np.array([self.bottoms[self.below[tip]].min() for tip in tips])
-        return np.compress(lowest <= lowest.min() + _FOOT_BAND * self.height, tips).tolist()
+        is_low = lowest <= lowest.min() + _FOOT_BAND * self.height
+        by_height = tips[is_low][np.argsort(lowest[is_low], kind="stable")]
+        return sorted(by_height[np.unique(self.pieces[by_height], return_index=True)[1]].tolist())
 
     def free_ends(self) -> list[int]:
         """The tips that two joints or more of their own move: hands, a head, a tail."""

@@ -31,7 +31,8 @@ def assemble(description: Description) -> Character:
     up, forward = _direction(str(description.up)), _direction(str(description.forward))
     if quat.dot(up, forward):
         raise DescriptionError("up and forward must be different axes")
-    return _in_frames(description, parts, quat.from_axes(forward, up, quat.cross(forward, up)))
+    axes = quat.from_axes(forward, up, quat.cross(forward, up))
+    return _in_frames(description, parts, quat.between(parts[0].rotation, axes))
 
 
 def _check_counts(parts: list[Part]) -> None:
@@ -97,6 +98,8 @@ def _in_frames(description: Description, parts: list[Part], root_frame: np.ndarr
         clip_signs=np.array([part.sign for part in parts]),
         clip_zeros=np.array([part.zero for part in parts]),
         clip_up=description.clip_up,
+        clip_world_frame=rounded(parts[0].rotation),
+        joint_damping=np.array([part.joint_damping for part in parts]),
     )
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from pathlib import Path
 
 import numpy as np
 
 from deepmimic.character.model import FIXED
 from deepmimic.character.shapes import Shape
 from deepmimic.geometry import quaternion as quat
-from tfharness.system.text import MEGABYTE
+from tfharness.system.text import MEGABYTE, check_not_pointer
 
 MAX_FILE_BYTES = 16 * MEGABYTE
 MAX_LINKS = 100
@@ -33,7 +34,7 @@ class Part:
         parent: The name of the parent link, or None for the root.
         joint_type: "ball", "hinge" or "fixed".
         offset: `[3]`, where the joint is in the parent's frame.
-        rotation: `[4]`, the link's frame in the parent's at rest.
+        rotation: `[4]`, the link's frame in the parent's at rest. The root's is in the world.
         axis: `[3]`, what a hinge turns about, in the link's frame.
         limits: A hinge's lowest and highest angle.
         mass: In kilograms.
@@ -43,6 +44,7 @@ class Part:
         torque_limit: In N m.
         stiffness: The motor's kp.
         damping: The motor's kd.
+        joint_damping: The joint's own drag.
         weight: The joint's weight in the pose reward, on any scale.
         sign: With `zero`, how a number in a DeepMimic clip becomes the hinge's angle.
         zero: The hinge's angle when that number is 0.
@@ -63,6 +65,7 @@ class Part:
     torque_limit: float | None = None
     stiffness: float | None = None
     damping: float | None = None
+    joint_damping: float = 0.0
     weight: float | None = None
     sign: float = 1.0
     zero: float = 0.0
@@ -146,3 +149,15 @@ def check_link_count(count: int) -> None:
         raise DescriptionError("it has no links")
     if count > MAX_LINKS:
         raise DescriptionError(f"it has {count:,} links, and the limit is {MAX_LINKS}")
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """A file that a parser decodes by itself."""
+    try:
+        if path.stat().st_size > max_bytes:
+            raise DescriptionError(f"{path} is larger than the limit of {max_bytes // MEGABYTE} MB")
+        data = path.read_bytes()
+    except OSError as error:
+        raise DescriptionError(f"can't read {path}: {error.strerror}") from None
+    check_not_pointer(data, path)
+    return data

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from deepmimic.character.description import Description, Part
+from deepmimic.character.description import Description, DescriptionError, Part
 from deepmimic.character.model import FIXED
-from deepmimic.character.surfaces import shape_surface
-from deepmimic.geometry import quaternion as quat
+from deepmimic.character.surface import joined, shape_surface
 
 DENSITY = 1000.0  # kg a cubic metre, if no link has a mass
 #: The share of the whole mass that a massless link gets. Bullet would give it a kilogram.
@@ -34,6 +33,8 @@ def complete_masses(description: Description) -> None:
             f"For {len(guessed)} of {len(parts)} links, the inertia follows the shapes."
         )
     total = sum(part.mass for part in parts)
+    if not total:
+        raise DescriptionError("no link has a mass, and its shapes are flat, so they give none")
     for part, (_, centre, inertia_per_mass) in zip(parts, solids):
         if not part.mass:
             part.mass = total * (_FIXED_SHARE if part.joint_type == FIXED else _MOVING_SHARE)
@@ -46,15 +47,8 @@ def complete_masses(description: Description) -> None:
 
 def _solid(part: Part) -> tuple[float, np.ndarray, np.ndarray]:
     """The volume of a part's shapes, their centre, and the inertia about it of one kilogram."""
-    surfaces = [points[faces] for points, faces in map(shape_surface, part.shapes)]
-    corners = np.concatenate([np.zeros((0, 3, 3)), *surfaces])
-    # Each triangle and the origin bound a tetrahedron, whose volume is negative if it faces in.
-    volumes = quat.dot(corners[:, 0], quat.cross(corners[:, 1], corners[:, 2])) / 6
-    if volumes.sum() < 1e-12:
-        return 0.0, np.zeros(3), 0.4 * _POINT_RADIUS**2 * np.eye(3)
-    shares = volumes / volumes.sum()
-    sums = corners.sum(axis=1)
-    centre = shares @ sums / 4
-    points = np.concatenate([corners, sums[:, None]], axis=1)
-    spread = np.einsum("t,tpi,tpj->ij", shares, points, points) / 20 - np.outer(centre, centre)
-    return volumes.sum(), centre, np.trace(spread) * np.eye(3) - spread
+    surface = joined([shape_surface(shape) for shape in part.shapes])
+    with np.errstate(all="ignore"):  # it divides by the volume
+        if not len(surface.faces) or not surface.volume > 1e-12:
+            return 0.0, np.zeros(3), 0.4 * _POINT_RADIUS**2 * np.eye(3)
+    return surface.volume, surface.center_mass, surface.moment_inertia / surface.volume

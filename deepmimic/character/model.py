@@ -14,6 +14,7 @@ from deepmimic.geometry import quaternion as quat
 from tfharness.errors import ConfigError
 
 BALL, HINGE, FIXED = "ball", "hinge", "fixed"
+BOUNDED_PD, STABLE_PD = "bounded_pd", "stable_pd"
 
 
 def _derived() -> Any:
@@ -40,8 +41,8 @@ class Character:
         limits: `[links, 2]`, a hinge's lowest and highest angle; infinite where there is none.
         masses: `[links]`.
         centres: `[links, 3]`, each link's centre of mass, from its joint.
-        inertias: `[links, 3]`, about the link's axes through that centre. The built-in humanoid's
-            are 0, since Bullet works them out from its shapes.
+        inertias: `[links, 3]`, about the link's axes through that centre. If all are 0, the engine
+            works them out from the shapes.
         shapes: The solids that it collides by. A link may have any number.
         stiffness: `[links]`, each motor's kp in N m per radian; 0 where there is no motor.
         lags: `[links]`, each motor's kd / kp: the time by which its joint trails a moving target.
@@ -57,6 +58,12 @@ class Character:
         clip_signs: `[links]`. In a DeepMimic clip, a hinge's angle is `sign * number + zero`.
         clip_zeros: `[links]`.
         clip_up: The axis that is up in its clips' files, "y" or "z". None if each clip must show.
+        clip_world_frame: `[4]`, how the world of its clips is turned, once y is up in it.
+        joint_damping: `[links]`, each joint's own drag, in N m per radian a second.
+        motor_kind: How Bullet drives the joints. "bounded_pd" is solved with the contacts.
+            "stable_pd" is that of pybullet's humanoid, which leaves a loaded foot limp.
+        ignores_rest_overlaps: Whether links that overlap at rest pass through each other, and so
+            don't push apart for ever. A link never collides with those between it and the root.
         link_count: How many links it has.
         index: Each link's index, by name.
         balls: The links on ball joints.
@@ -97,6 +104,10 @@ class Character:
     clip_signs: np.ndarray
     clip_zeros: np.ndarray
     clip_up: str | None
+    clip_world_frame: np.ndarray = dataclasses.field(default_factory=quat.IDENTITY.copy)
+    joint_damping: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(1))
+    motor_kind: str = BOUNDED_PD
+    ignores_rest_overlaps: bool = True
 
     link_count: int = _derived()
     index: Mapping[str, int] = _derived()
@@ -122,6 +133,7 @@ class Character:
         driven[hinges, 2] = True
         moving = driven.copy()
         moving[0] = True
+        vars(self)["joint_damping"] = self.joint_damping + np.zeros(len(types))
         content = json.dumps({**self.get_state(), "name": ""}, default=np.ndarray.tolist)
         vars(self).update(
             link_count=len(types),
@@ -152,6 +164,23 @@ class Character:
         """A copy with some attributes changed."""
         return dataclasses.replace(self, **changes)
 
+    def has_joints_of(self, other: Character) -> bool:
+        """Whether it has the other's links and joints, and so can use its clips and policies."""
+        ours, theirs = (
+            (body.names, body.joint_types, body.parents.tolist(), body.ends.tolist())
+            for body in (self, other)
+        )
+        return ours == theirs
+
+    def resembles(self, other: Character) -> bool:
+        """Whether `other` is the same body, but for the rounding of a file or of a mesh."""
+        fields = "offsets", "centres", "limits", "masses", "stiffness", "lags", "torque_limits"
+        return (
+            self.has_joints_of(other)
+            and all(np.allclose(getattr(self, f), getattr(other, f), atol=1e-4) for f in fields)
+            and np.allclose(self.tables.extents, other.tables.extents, atol=0.005 * self.size)
+        )
+
     def link_indices(self, links: Sequence[int | str], setting: str) -> tuple[int, ...]:
         """The indices of links that are given by index or by name.
 
@@ -172,9 +201,13 @@ class Character:
         return tuple(int(link) for link in found)
 
     def hinge_angles(self, rotations: np.ndarray) -> np.ndarray:
-        """`[..., hinges]` angles from `[..., links, 4]` rotations, each nearest to its range."""
+        """`[..., hinges]` angles from `[..., links, 4]` rotations, each nearest to its range.
+
+        In a range of over one turn, the quaternion's sign tells an angle from that a turn further.
+        """
         angles = 2 * np.arctan2(rotations[..., self.hinges, 2], rotations[..., self.hinges, 3])
-        return angles - 2 * np.pi * np.round((angles - self.tables.hinge_middles) / (2 * np.pi))
+        periods = self.tables.hinge_periods
+        return angles - periods * np.round((angles - self.tables.hinge_middles) / periods)
 
     def motor_positions(self, rotations: np.ndarray) -> np.ndarray:
         """`[..., motors, 4]` from `[..., links, 4]`: a ball's quaternion, a hinge's angle in z."""
@@ -214,10 +247,12 @@ class KinematicTables:
         aligned: Whether every link's frame is its parent's at rest.
         mass_shares: `[links, 1]`, each link's share of the whole mass.
         hinge_middles: `[hinges]`, the middle of each range, or 0 where there are no limits.
+        hinge_periods: `[hinges]`, one turn, or two where the range is wider than one.
         box_centres: `[links, n, 3]`, from each link's centre of mass. A link's outline is the hull
             of n boxes along its axes, each grown by a radius. With no shape, it is a point.
         box_half_extents: `[links, n, 3]`.
         box_radii: `[links, n]`.
+        extents: `[links, 3]`, how far each outline reaches from that centre along each axis.
     """
 
     def __init__(self, character: Character) -> None:
@@ -226,6 +261,8 @@ class KinematicTables:
         self.mass_shares = (character.masses / character.masses.sum())[:, None]
         limits = character.hinge_limits
         self.hinge_middles = np.where(np.isfinite(limits), limits, 0.0).mean(axis=1)
+        widths = np.nan_to_num(limits[:, 1] - limits[:, 0], posinf=0.0)
+        self.hinge_periods = np.where(widths > 2 * np.pi + 0.01, 4 * np.pi, 2 * np.pi)
 
         boxes: list[list[np.ndarray]] = [[] for _ in character.names]
         for shape in character.shapes:
@@ -236,6 +273,7 @@ class KinematicTables:
         self.box_centres = np.ascontiguousarray(padded[..., :3])
         self.box_half_extents = np.ascontiguousarray(padded[..., 3:6])
         self.box_radii = np.ascontiguousarray(padded[..., 6])
+        self.extents = (np.abs(padded[..., :3]) + padded[..., 3:6] + padded[..., 6:]).max(axis=1)
 
 
 def _rounded_boxes(shape: Shape, origin: np.ndarray) -> list[np.ndarray]:

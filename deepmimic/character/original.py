@@ -47,7 +47,7 @@ def read_original(content: Mapping[str, Any], name: str) -> Description:
         _read_body(body, part)
     ends = [own for own, joint in zip(names, joints) if _number(joint, "IsEndEffector", own)]
     harmless = [
-        own for own, body in zip(names, bodies) if not _number(body, "EnableFallContact", own, 1)
+        own for own, body in zip(names, bodies) if not _number(body, "EnableFallContact", own)
     ]
     return Description(
         name,
@@ -95,7 +95,8 @@ def _read_joint(joint: _Entry, name: str, names: list[str]) -> Part:
     parent = _number(joint, "Parent", name, -1, low=-1)
     kind = str(joint.get("type")).strip().lower()
     if parent == -1 and kind == "none":
-        return part  # a clip places the root, so its own attachment means nothing
+        part.rotation = _attachment(joint, name)[1]  # a clip gives its place
+        return part
     if kind not in _JOINT_TYPES or parent == -1:
         raise DescriptionError(
             f"the joint {name} is {kind[:40]}, but the root's type must be none, and the others' "

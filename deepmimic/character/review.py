@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable
+from typing import Mapping
 
 import numpy as np
 
@@ -14,16 +14,14 @@ _LEAN = 0.1  # of a joint's height: how far to the side of it a standing foot mu
 _MAX_SAG = 1.0  # radians
 
 
-def overlapping_links(
-    character: Character, overlaps: Iterable[tuple[int, int, float]]
-) -> list[str]:
+def overlapping_links(character: Character, overlaps: Mapping[tuple[int, int], float]) -> list[str]:
     """A warning for each pair of links and depth in `overlaps`, unless the two meet at a joint."""
     anatomy = Anatomy(character)
     names = character.names
     return [
         f"{names[first]} and {names[second]} overlap by {100 * depth:.1f} cm at rest, so they "
         "won't collide with each other."
-        for first, second, depth in overlaps
+        for (first, second), depth in overlaps.items()
         if not _are_neighbours(anatomy, first, second)
     ]
 

@@ -20,7 +20,7 @@ from deepmimic.character.description import (
     check_link_count,
     to_number,
 )
-from deepmimic.character.meshes import find_mesh, read_hulls
+from deepmimic.character.mesh_files import find_mesh, read_hulls
 from deepmimic.character.model import BALL, FIXED, HINGE
 from deepmimic.character.shapes import Shape
 from deepmimic.character.xml_file import read_xml
@@ -153,6 +153,7 @@ def _read_joint(joint: Element, description: Description) -> None:
 def _read_motor(joint: Element, kind: str, part: Part, description: Description) -> None:
     name = part.joint_name
     part.torque_limit = max(_numbers(joint, "limit", "effort", name, "0")[0], 0) or None
+    part.joint_damping = _numbers(joint, "dynamics", "damping", name, "0", low=0)[0]
     if part.joint_type == HINGE:
         part.axis = quat.normalize(_numbers(joint, "axis", "xyz", name, "1 0 0", count=3))
         if not part.axis.any():

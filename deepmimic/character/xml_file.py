@@ -4,35 +4,37 @@ from __future__ import annotations
 
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.sax import SAXParseException
+from xml.sax.handler import ContentHandler
 
-from deepmimic.character.description import DescriptionError
-from tfharness.system.text import read_text
+from defusedxml import DefusedXmlException, sax
+
+from deepmimic.character.description import DescriptionError, read_bytes
 
 
 def read_xml(path: Path, max_bytes: int) -> Element:
-    """The top element of a file. Prefixes stay part of the tags, since URDFs seldom declare them.
+    """A file's tags and attributes. Prefixes stay in the tags, since URDFs seldom declare them.
 
     Raises:
         DescriptionError: If it isn't XML, or declares an entity. Entities can swell a small file
             past any memory, or pull in other files.
     """
-
-    def refuse_entity(name: str, *_: object) -> None:
-        raise DescriptionError(f"it declares the XML entity {name[:40]!r}, and the limit is none")
-
-    text = read_text(path, max_bytes).rstrip("\0 \n")  # some exporters end with a NUL
+    data = read_bytes(path, max_bytes)
+    if b"\0" not in data[:4]:  # In UTF-16, NUL is half of a character.
+        data = data.rstrip(b"\0\r\n ").lstrip()  # as some exporters pad their files
     builder = TreeBuilder()
-    parser = expat.ParserCreate("utf-8")
-    parser.StartElementHandler = builder.start
-    parser.EndElementHandler = builder.end
-    parser.CharacterDataHandler = builder.data
-    parser.EntityDeclHandler = refuse_entity
-    content = text.lstrip()
+    handler = ContentHandler()
+    vars(handler).update(
+        startElement=lambda tag, attributes: builder.start(tag, dict(attributes)),
+        endElement=builder.end,
+    )
     try:
-        parser.Parse(content, True)
-    except expat.ExpatError as error:
-        line = error.lineno + text.count("\n", 0, len(text) - len(content))
-        problem = expat.ErrorString(error.code)
-        raise DescriptionError(f"it isn't valid XML at line {line}: {problem}") from None
+        sax.parseString(data, handler)
+    except SAXParseException as error:
+        problem = f"line {error.getLineNumber()}: {error.getMessage()}"
+        raise DescriptionError(f"it isn't valid XML at {problem}") from None
+    except DefusedXmlException:
+        raise DescriptionError("it declares an XML entity, and the limit is none") from None
+    except (LookupError, ValueError) as error:
+        raise DescriptionError(f"its encoding can't be read ({error})") from None
     return builder.close()

@@ -6,12 +6,13 @@ import argparse
 import dataclasses
 from typing import Any, Sequence
 
-from deepmimic.character.humanoid import humanoid
+from deepmimic.assets import installed_data
+from deepmimic.character.model import STABLE_PD
 from deepmimic.legacy.agent_file import read_agent_file
 from deepmimic.legacy.arg_file import KNOWN_KEYS, ArgFile, parse_words
-from deepmimic.policies import skill_in_name
+from deepmimic.legacy.checkpoint import skill_in_name
 from deepmimic.skills.catalogue import Skill, load_skills, policy_path
-from deepmimic.training import recipe
+from deepmimic.training.config import PPO_ALONE
 from tfharness.errors import ConfigError, FileError, warn
 
 
@@ -50,13 +51,13 @@ def translate(words: Sequence[str], parser: argparse.ArgumentParser) -> argparse
         args = parser.parse_args(
             ["train", f"--out={arg_file.text('output_path') or 'output'}", *flags]
         )
-        args.init_from = args.init_from or _model(arg_file, skill)
-        # The original's agent files are tuned for runs of days. pybullet's humanoid keeps them.
-        use_agent = character == humanoid() or "agent_files" in given
+        args.init_from = args.init_from or _model(arg_file, skill, "model_files" in given)
+        # The original's agent files are tuned for runs of days. pybullet's motors keep them.
+        use_agent = character.motor_kind == STABLE_PD or "agent_files" in given
         args.settings = _training_settings(arg_file, use_agent)
     else:
         args = parser.parse_args([*command, *flags])
-        args.policy = args.policy or _model(arg_file, skill)
+        args.policy = args.policy or _model(arg_file, skill, "model_files" in given)
         args.inputs = [arg_file.path, motion, args.policy]  # which no output may replace
     arg_file.report_ignored()
     args.skill = skills if command == ["train"] and len(skills) > 1 else skill
@@ -72,16 +73,16 @@ def _in_order(words: Sequence[str]) -> list[tuple[str, list[str]]]:
     return [item for group in groups for item in group.items()]
 
 
-def _model(arg_file: ArgFile, skill: Skill) -> str | None:
-    """The checkpoint that the file names, or ours for a stock one that pybullet doesn't ship."""
+def _model(arg_file: ArgFile, skill: Skill, is_users: bool) -> str | None:
+    """The checkpoint that the file names, or ours where pybullet's own file names a lost one."""
     named = arg_file.text("model_files")
     if named is None or named.lower() == "none":
         return None
     found = arg_file.find("model_files", ("", ".index"))
     if found is not None:
         return str(found)
-    stock = skill_in_name(named)
-    if stock is None or stock.name != skill.name:
+    is_pybullets = any(folder in arg_file.path.absolute().parents for folder in installed_data())
+    if is_users or not is_pybullets or skill_in_name(named) != skill.name:
         raise FileError(f"{arg_file.path}: --model_files names {named}, which doesn't exist.")
     warn(f"pybullet doesn't ship {named}; using our {skill.name} policy instead.")
     return str(policy_path(skill.name))
@@ -95,7 +96,7 @@ def _training_settings(arg_file: ArgFile, use_agent: bool) -> dict[str, Any]:
             f"its agent file. To use that, add --agent_files {arg_file.text('agent_files')}."
         )
     elif arg_file.text("agent_files"):
-        settings = read_agent_file(arg_file.require("agent_files"), recipe.PPO.num_envs)
+        settings = read_agent_file(arg_file.require("agent_files"), PPO_ALONE.ppo.num_envs)
         settings["rehearsal_steps"] = 0  # the file asks for PPO, on a network too large to rehearse
     limit = arg_file.number("time_end_lim_max")
     return settings if limit is None else {**settings, "max_seconds": limit}

@@ -88,7 +88,7 @@ def info(args: argparse.Namespace) -> Result:
 
 def _warnings(reading: Reading) -> list[str]:
     from deepmimic.character.review import overlapping_links, weak_motors
-    from deepmimic.engine.overlaps import overlaps_at_rest
+    from deepmimic.engine.mujoco.engine import overlaps_at_rest
 
     character = reading.character
     overlaps = overlapping_links(character, overlaps_at_rest(character))

@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from deepmimic.cli.character import ClipOptions, add_character_flags, clip_options
 from tfharness.toolkit import load_tensorflow
@@ -16,12 +15,14 @@ if TYPE_CHECKING:
     from tfharness.toolkit import NeuralPolicy
 
 DEFAULT_SKILL = "backflip"
-_DEFAULT_ROBOT_SKILL = "walk"
+_OWN_BODYS_SKILL = "walk"
+#: Each as a force of one newton, forward and to the right.
+PUSH_DIRECTIONS = {"forward": (1, 0), "sideways": (0, 1), "backward": (-1, 0), "left": (0, -1)}
 POLICY_HELP = "a checkpoint, a run folder, a pybullet .ckpt prefix, or the word pybullet"
 
 
 def add_skill_and_policy(parser: argparse.ArgumentParser) -> None:
-    """Add the arguments that `skill_and_policy` reads."""
+    """Add the arguments that `skill_and_policy` and `played_rules` read."""
     parser.add_argument(
         "skill",
         nargs="?",
@@ -30,13 +31,33 @@ def add_skill_and_policy(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--policy", metavar="P", help=POLICY_HELP)
     add_character_flags(parser)
+    add_engine_flag(parser, "the policy's own")
+    parser.add_argument(
+        "--push",
+        type=float,
+        default=0.0,
+        metavar="NEWTONS",
+        help="shove the pelvis for 0.2 s in mid-cycle, and as hard at each click in a window",
+    )
+    parser.add_argument(
+        "--push-direction",
+        choices=list(PUSH_DIRECTIONS),
+        default="forward",
+        help="default: forward",
+    )
+
+
+def add_engine_flag(parser: argparse.ArgumentParser, default: str) -> None:
+    """Add --engine. `default` says in words which is used without it."""
+    parser.add_argument(
+        "--engine", type=str.lower, choices=["bullet", "mujoco"], help=f"default: {default}"
+    )
 
 
 def skill_and_policy(args: argparse.Namespace) -> tuple[Skill, NeuralPolicy]:
     """Load both. A skill or a character that isn't named is the one that the policy carries."""
     from deepmimic import policies
-    from deepmimic.character.humanoid import humanoid
-    from deepmimic.skills.catalogue import find_clip, load_skill
+    from deepmimic.skills.catalogue import STOCK_PREFIX, find_clip, load_skill
 
     options = clip_options(args)
     named = args.skill
@@ -45,7 +66,7 @@ def skill_and_policy(args: argparse.Namespace) -> tuple[Skill, NeuralPolicy]:
         source = named
         named = None
     if source in (None, policies.PYBULLET):
-        default = DEFAULT_SKILL if options.character in (None, humanoid()) else _DEFAULT_ROBOT_SKILL
+        default = STOCK_PREFIX + (DEFAULT_SKILL if options.character is None else _OWN_BODYS_SKILL)
         named = load_skill(named or default, **options._asdict())
         path = policies.find_policy(named, source)
     else:
@@ -55,29 +76,32 @@ def skill_and_policy(args: argparse.Namespace) -> tuple[Skill, NeuralPolicy]:
     load_tensorflow()
     with contextlib.ExitStack() as on_failure:
         policy = on_failure.enter_context(policies.open_policy(path))
-        skill = _skill_for(policy, path, named, options)
+        skill = _skill_for(policy, named, options)
         on_failure.pop_all()
     return skill, policy
 
 
-def _skill_for(
-    policy: NeuralPolicy, path: Path, named: SkillSource | None, options: ClipOptions
-) -> Skill:
-    from deepmimic import policies
-    from deepmimic.skills.catalogue import Skill, load_skill
-    from deepmimic.skills.record import SkillRecord
+def played_rules(args: argparse.Namespace) -> dict[str, Any]:
+    """The options of `Rules` that the flags change, checked before any slow import."""
+    from deepmimic.sim.rules import Rules
 
-    carried = SkillRecord.read(policy.metadata).skill
+    forward, right = PUSH_DIRECTIONS[args.push_direction]
+    push = Rules(push=(args.push * forward, args.push * right)).push
+    return {"push": push, **({"engine": args.engine} if args.engine else {})}
+
+
+def _skill_for(policy: NeuralPolicy, named: SkillSource | None, options: ClipOptions) -> Skill:
+    from deepmimic import policies
+    from deepmimic.record import Record
+    from deepmimic.skills.catalogue import Skill, load_skill
+
+    record = Record.read(policy.metadata)
     character = named.clip.character if isinstance(named, Skill) else options.character
-    if character is not None:
-        policies.check_character(character, policy)
-    elif carried is not None:
-        character = carried.clip.character
-    if named is not None:
-        skill = load_skill(named, **options._replace(character=character)._asdict())
-        policies.warn_if_other_clip(skill, policy)
-        return skill
-    skill = carried or policies.skill_in_name(path) or load_skill(DEFAULT_SKILL)
-    if character is None or character == skill.clip.character:
-        return skill
-    return dataclasses.replace(skill, clip=skill.clip.replace(character=character), stock=False)
+    character = character or record.character
+    policies.check_character(character, record)
+    if named is None:
+        skill = policies.skills_for(policy, None)[0]
+        return dataclasses.replace(skill, clip=skill.clip.replace(character=character))
+    skill = load_skill(named, **options._replace(character=character)._asdict())
+    policies.warn_if_other_clip(skill, record)
+    return skill

@@ -17,12 +17,12 @@ def add_to(commands: Commands) -> None:
 def list_skills(args: argparse.Namespace) -> Result:
     """Show the skills, their policies and their scores."""
     from deepmimic.legacy.checkpoint import shipped_prefix
-    from deepmimic.skills.catalogue import CATALOGUE, load_skill, policy_path
+    from deepmimic.skills.catalogue import CATALOGUE, STOCK_PREFIX, load_skill, policy_path
 
     skills = []
     rows = []
     for name in CATALOGUE:
-        clip = load_skill(name).clip
+        clip = load_skill(STOCK_PREFIX + name).clip
         policies = ["ours"] if shipped_prefix(name) is None else ["ours", "pybullet"]
         result = checkpoint.read(policy_path(name))["policy"]["metadata"]["evaluation"]
         figures = [f"{result['score']:.2f}", f"{result['survived']}/{result['episodes']}"]

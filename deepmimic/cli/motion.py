@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _PREVIEW_SECONDS = 30.0
 _OUTPUT_HELP = "a clip (.txt, .json or .csv), a .bvh file or a .glb file"
+_OVERWRITE_HELP = "replace a motion that has that name"
 
 
 def add_to(commands: Commands) -> None:
@@ -43,6 +44,7 @@ def add_to(commands: Commands) -> None:
     add = joining.add_argument
     add("parts", nargs="+", metavar="FILE[:N]", help="a motion, and how many times to play it")
     add("--out", required=True, metavar="F", help=_OUTPUT_HELP)
+    add("--overwrite", action="store_true", help=_OVERWRITE_HELP)
 
     parser = with_file(preview)
     parser.add_argument(
@@ -60,6 +62,7 @@ def add_to(commands: Commands) -> None:
 def _add_convert_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("out", metavar="OUT", help=_OUTPUT_HELP)
+    add("--overwrite", action="store_true", help=_OVERWRITE_HELP)
     add("--start", type=float, metavar="S", help="drop what comes before this second")
     add("--end", type=float, metavar="S", help="drop what comes after this second")
     add("--fps", type=float, metavar="N", help="resample to this many frames a second")
@@ -100,7 +103,7 @@ def convert(args: argparse.Namespace) -> Result:
     options = clip_options(args)
     source = find_clip(args.file, options.character)
     inputs = [source, args.map, args.skeleton, args.character]
-    formats.check_motion_output(args.out, inputs, on_skeleton=args.skeleton is not None)
+    formats.check_motion_output(args.out, inputs, args.overwrite, args.skeleton is not None)
     joint_map = read_joint_map(args.map) if args.map else None
     report: dict[str, object] = {}
     lines = []
@@ -124,6 +127,7 @@ def convert(args: argparse.Namespace) -> Result:
         hints = (None, None) if is_another else (joint_map, args.up)
         skeleton = formats.read_skeleton(args.skeleton, clip.character, *hints)
     clip, notes = _edit(clip, args)
+    clip = formats.as_written(clip, args.out)
     described = _describe(clip)
     formats.write_motion(clip, args.out, skeleton)
     text = "\n".join([f"Wrote {args.out}: {described.text}", *lines, *notes])
@@ -138,7 +142,8 @@ def join(args: argparse.Namespace) -> Result:
 
     parts = [_name_and_count(part) for part in args.parts]
     options = clip_options(args)
-    formats.check_motion_output(args.out, [find_clip(name, options.character) for name, _ in parts])
+    inputs = [find_clip(name, options.character) for name, _ in parts]
+    formats.check_motion_output(args.out, inputs, args.overwrite)
     clips = {name: _read(name, options) for name in dict(parts)}
     clip = join_motions([(clips[name], count) for name, count in parts])
     described = _describe(clip)
@@ -149,10 +154,13 @@ def join(args: argparse.Namespace) -> Result:
 def preview(args: argparse.Namespace) -> Result:
     """Draw a motion as a contact sheet or a video, with no policy."""
     from deepmimic.viewing import preview
+    from deepmimic.viewing.video import is_contact_sheet
 
     view = View(args.size, args.camera)
     clip = _read(args.file, clip_options(args))
     out = f"{Path(args.file).stem}.png" if args.out is None else args.out
+    if args.out is None:  # a file that the user didn't name stays, unless we drew it
+        check_output(out, "a preview of ours", is_contact_sheet, inputs=[args.file])
     check_output(out, "a picture", inputs=[args.file])
     seconds = min(clip.duration, _PREVIEW_SECONDS) if args.seconds is None else args.seconds
     preview.preview(clip, out, check_positive("--seconds", seconds, MAX_SECONDS), view)

@@ -8,8 +8,7 @@ import dataclasses
 import math
 import re
 
-from deepmimic.cli.common import add_skill_and_policy, skill_and_policy
-from deepmimic.cli.evaluate import PUSH_DIRECTIONS
+from deepmimic.cli.common import add_skill_and_policy, played_rules, skill_and_policy
 from deepmimic.cli.viewing import add_view_flags
 from deepmimic.viewing.view import MAX_SECONDS, View
 from tfharness.errors import ConfigError, check_positive, warn
@@ -47,19 +46,6 @@ def add_to(commands: Commands) -> None:
         help="start at random phases, and not at the clip's start",
     )
     add(
-        "--push",
-        type=float,
-        default=0.0,
-        metavar="NEWTONS",
-        help="shove the pelvis for 0.2 s in mid-cycle, and as hard at each click",
-    )
-    add(
-        "--push-direction",
-        choices=list(PUSH_DIRECTIONS),
-        default="forward",
-        help="default: forward",
-    )
-    add(
         "--headings",
         type=_headings,
         default=(),
@@ -70,20 +56,19 @@ def add_to(commands: Commands) -> None:
     parser._negative_number_matcher = re.compile(r"-\.?\d")
     add("--save-motion", metavar="F", help="write the simulated motion as a clip, .bvh or .glb")
     add("--skeleton", metavar="F", help="put the saved motion on the skeleton of this BVH file")
+    add("--overwrite", action="store_true", help="let --save-motion replace a motion's file")
 
 
 def run(args: argparse.Namespace) -> Result:
     """Play a policy: in a window, as a video, or headless."""
     from deepmimic.motion import formats
     from deepmimic.playback import Playback
-    from deepmimic.sim.rules import Rules
     from deepmimic.viewing.window import Window, has_display
 
     if args.seconds is not None:
         check_positive("--seconds", args.seconds, MAX_SECONDS)
     view = View(args.size, args.camera, reference=not args.no_reference)
-    forward, right = PUSH_DIRECTIONS[args.push_direction]
-    push = Rules(push=(args.push * forward, args.push * right)).push
+    rules = played_rules(args)
     _check_outputs(args)
     wants_window = args.gui or not (args.headless or args.video or args.save_motion or args.json)
     has_window = wants_window and has_display()
@@ -100,14 +85,14 @@ def run(args: argparse.Namespace) -> Result:
             skeleton = formats.read_skeleton(args.skeleton, skill.clip.character)
         window = None
         if has_window:
-            window = Window(skill.clip, view)  # before the environment; its docstring says why
+            window = Window(skill.clip, view)
             stack.callback(window.close)
             say(_WINDOW_HINT)
         elif wants_window:
             say(
                 f"There is no display, so playing {seconds:g} s unseen. To watch, add --video FILE."
             )
-        playback = Playback(skill, policy, seconds, args.seed, push, args.headings)
+        playback = Playback(skill, policy, seconds, args.seed, args.headings, **rules)
         stack.callback(playback.close)
         score = playback.play(view, window, args.video)
     if args.save_motion is not None:
@@ -121,7 +106,10 @@ def run(args: argparse.Namespace) -> Result:
     written = {
         key: path for key, path in (("video", args.video), ("motion", args.save_motion)) if path
     }
-    lines = [f"{skill.name}: {score}", *(f"Wrote {path}." for path in written.values())]
+    lines = [f"{skill.name}: {score}"]
+    if score.fall_time is None and playback.first_fall() is not None:
+        lines.append(f"It fell {playback.first_fall():.1f} s after a start.")
+    lines += [f"Wrote {path}." for path in written.values()]
     return Result({"skill": skill.name, **dataclasses.asdict(score), **written}, "\n".join(lines))
 
 
@@ -158,6 +146,6 @@ def _check_outputs(args: argparse.Namespace) -> None:
         check_video(args.video, args.size)
         check_output(args.video, "a video", inputs=inputs)
     if args.save_motion is not None:
-        check_motion_output(args.save_motion, inputs, on_skeleton=args.skeleton is not None)
+        check_motion_output(args.save_motion, inputs, args.overwrite, args.skeleton is not None)
     elif args.skeleton is not None:
         raise ConfigError("--skeleton is for the saved motion. Add --save-motion FILE.bvh.")

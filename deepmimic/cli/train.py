@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from deepmimic.cli.character import add_character_flags, clip_options
-from deepmimic.cli.common import POLICY_HELP
+from deepmimic.cli.common import POLICY_HELP, add_engine_flag
 from tfharness.toolkit import (
     Commands,
     Result,
@@ -28,6 +28,7 @@ def add_to(commands: Commands) -> None:
         "the run's own)",
     )
     add_character_flags(parser)
+    add_engine_flag(parser, "bullet for a stock skill, and mujoco for a clip of your own")
     add_training_flags(parser, workers="all cores")
     parser.add_argument("--init-from", metavar="P", help=f"start from {POLICY_HELP}")
     parser.add_argument(
@@ -38,8 +39,9 @@ def add_to(commands: Commands) -> None:
 
 def train(args: argparse.Namespace) -> Result:
     """Train a policy: a rehearsal in a learned model, and then PPO."""
-    from deepmimic import training
+    from deepmimic.episodes import describe_whole_clip
     from deepmimic.skills.catalogue import load_skills
+    from deepmimic.training import train as training
 
     options = clip_options(args)
     if args.resume and args.skill and options.character is None:
@@ -62,5 +64,8 @@ def train(args: argparse.Namespace) -> Result:
         overwrite=args.overwrite,
         from_scratch=args.from_scratch,
         character=options.character,
+        engine=args.engine,
     )
-    return training_result(summary)
+    result = training_result(summary)
+    verdict = describe_whole_clip(summary["whole_clip"], summary["fall_time"])
+    return result._replace(text=f"{result.text}\n{verdict}".rstrip())

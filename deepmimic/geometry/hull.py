@@ -1,4 +1,4 @@
-"""Convex hulls of a few corners, for colliding and drawing a mesh."""
+"""Convex hulls of a few corners, for colliding and drawing a mesh. SciPy loads on first use."""
 
 from __future__ import annotations
 
@@ -16,54 +16,44 @@ _FLATNESS = 1e-6  # of the points' extent
 
 
 def hull_corners(points: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` of the `[n, 3]` points, whose hull is close to the hull of them all."""
-    extent = np.maximum(np.ptp(points, axis=0), 1e-12)
-    scaled = points / extent  # or the corners of a long mesh would all be at its two ends
-    extremes = points[np.unique([quat.dot(scaled, way).argmax() for way in _DIRECTIONS])]
-    return extremes[np.unique(hull_triangles(extremes, most))]
+    """At most `most` of the `[n, 3]` points, whose hull is close to the hull of them all.
 
-
-def hull_triangles(points: np.ndarray, most: int | None = None) -> np.ndarray:
-    """The hull of `[n, 3]` points as `[m, 3]` indices, anticlockwise from outside.
-
-    The point furthest outside is added first, so stopping at `most` corners loses the least.
-    Points that lie in a plane have no hull, and give no triangles.
+    The point furthest outside is added first, so stopping early loses the least. Points that lie
+    in a plane have no hull, and give no corners.
     """
-    tolerance = _FLATNESS * np.ptp(points, axis=0).max()
-    triangles = _first_tetrahedron(points, tolerance)
-    for _ in range(4, most or len(points)):
-        if not triangles:
+    from scipy.spatial import ConvexHull
+
+    scaled = points / np.maximum(np.ptp(points, axis=0), 1e-12)  # so a long mesh has a middle
+    points = points[np.unique([quat.dot(scaled, way).argmax() for way in _DIRECTIONS])]
+    corners = _tetrahedron(points)
+    while 0 < len(corners) < most:
+        planes = ConvexHull(points[corners]).equations
+        heights = (quat.dot(points[:, None], planes[:, :3]) + planes[:, 3]).max(axis=1)
+        if heights.max() <= _FLATNESS * np.ptp(points, axis=0).max():
             break
-        heights = _heights(points, triangles)
-        furthest = int(heights.max(axis=0).argmax())
-        facing = heights[:, furthest] > tolerance
-        if not facing.any():
-            break
-        removed = itertools.compress(triangles, facing)
-        edges = [edge for a, b, c in removed for edge in ((a, b), (b, c), (c, a))]
-        horizon = [(a, b) for a, b in edges if (b, a) not in edges]
-        triangles = list(itertools.compress(triangles, ~facing))
-        triangles += [(a, b, furthest) for a, b in horizon]
-    return np.array(triangles, int).reshape(-1, 3)
+        corners.append(int(heights.argmax()))
+    return points[sorted(corners)]
 
 
-def _heights(points: np.ndarray, triangles: list[tuple[int, int, int]]) -> np.ndarray:
-    """How far each point is outside each triangle's plane, `[triangles, points]`."""
-    a, b, c = np.moveaxis(points[np.array(triangles)], 1, 0)
-    normals = quat.normalize(quat.cross(b - a, c - a))
-    return quat.dot(points - a[:, None], normals[:, None])
+def hull_triangles(points: np.ndarray) -> np.ndarray:
+    """The hull of `[n, 3]` points as `[m, 3]` indices, anticlockwise from outside. None if flat."""
+    from scipy.spatial import ConvexHull
+
+    if not _tetrahedron(points):
+        return np.zeros((0, 3), int)
+    hull = ConvexHull(points)
+    a, b, c = np.moveaxis(points[hull.simplices], 1, 0)
+    faces_out = quat.dot(quat.cross(b - a, c - a), hull.equations[:, :3]) > 0
+    return np.where(faces_out[:, None], hull.simplices, hull.simplices[:, ::-1])
 
 
-def _first_tetrahedron(points: np.ndarray, tolerance: float) -> list[tuple[int, int, int]]:
+def _tetrahedron(points: np.ndarray) -> list[int]:
+    """Four of the points that enclose much, or none if they all lie in a plane."""
     a = int(points[:, 0].argmin())
     arms = points - points[a]
     b = int(quat.dot(arms, arms).argmax())
     across = quat.cross(arms, arms[b])
     c = int(quat.dot(across, across).argmax())
-    heights = _heights(points, [(a, b, c)])[0]
-    d = int(np.abs(heights).argmax())
-    if abs(heights[d]) <= tolerance:
-        return []
-    if heights[d] > 0:
-        b, c = c, b
-    return [(a, b, c), (b, a, d), (c, b, d), (a, c, d)]
+    heights = np.abs(quat.dot(arms, quat.normalize(across[c])))
+    d = int(heights.argmax())
+    return [a, b, c, d] if heights[d] > _FLATNESS * np.ptp(points, axis=0).max() else []

@@ -8,9 +8,7 @@ import re
 from pathlib import Path
 from typing import Iterable, Mapping, Sequence
 
-import numpy as np
-
-from deepmimic.assets import pybullet_data
+from deepmimic.assets import installed_data, pybullet_data
 from deepmimic.character.humanoid import humanoid
 from deepmimic.character.loading import load_character
 from deepmimic.character.model import Character
@@ -58,8 +56,11 @@ class ArgFile:
     @classmethod
     def load(cls, name: str, overrides: Mapping[str, Sequence[str]] | None = None) -> ArgFile:
         """Read it by its path, or by the name of one of pybullet's, with or without `args/`."""
-        path = _first_existing(name, (Path(), pybullet_data(), pybullet_data() / "args"))
+        path = _first_existing(
+            name, (Path(), *(d / part for d in installed_data() for part in ("", "args")))
+        )
         if path is None:
+            pybullet_data()  # if it is missing, that is the likely cause
             raise FileError(f"There is no arg file {name!r}, here or among pybullet's.")
         words = []
         for line in read_text(path, MEGABYTE).split("\n"):
@@ -95,7 +96,7 @@ class ArgFile:
 
     def find(self, key: str, suffixes: Sequence[str] = ("",)) -> Path | None:
         """The file that a key names: here, beside or above the arg file, or in pybullet's data."""
-        folders = Path(), self.path.parent, self.path.absolute().parent.parent, pybullet_data()
+        folders = Path(), self.path.parent, self.path.absolute().parent.parent, *installed_data()
         name = self.text(key)
         return None if name is None else _first_existing(name, folders, suffixes)
 
@@ -114,17 +115,25 @@ class ArgFile:
         key = "character_files" if self.text("character_files") else "character_file"
         controller = self._file_name("char_ctrl_files")
         is_stock = self._file_name(key) in ("", _HUMANOID_FILE)
-        if is_stock and (self.find(key) is None or self.find("char_ctrl_files") is None):
-            if controller not in ("", _HUMANOID_CONTROLLER):
+        has_own_gains = bool(controller) and not (
+            is_stock and controller == _HUMANOID_CONTROLLER and not self.find("char_ctrl_files")
+        )
+        if is_stock and self.find(key) is None:
+            if controller not in ("", _HUMANOID_CONTROLLER) or has_own_gains:
                 raise FileError(
                     f"{self.path}: --char_ctrl_files is {self.text('char_ctrl_files')}, but "
-                    f"pybullet's humanoid has only {_HUMANOID_CONTROLLER}."
+                    f"pybullet's humanoid has only its own {_HUMANOID_CONTROLLER}. Give the "
+                    "character's file too."
                 )
             return humanoid()
-        path = self.require(key)
-        character = load_character(path, self.require("char_ctrl_files") if controller else None)
+        gains = self.require("char_ctrl_files") if has_own_gains else None
+        character = load_character(self.require(key), gains)
+        if not (is_stock and character.names == humanoid().names):
+            return character
+        if not has_own_gains:
+            character = character.replace(stiffness=humanoid().stiffness, lags=humanoid().lags)
         # The stock policies and pybullet's own need the built-in one.
-        return humanoid() if is_stock and _is_unchanged_humanoid(character) else character
+        return humanoid() if character.resembles(humanoid()) else character
 
     def fall_contact_bodies(self, character: Character) -> tuple[int, ...] | None:
         """The links whose touching the floor is a fall, or None if the file doesn't say."""
@@ -160,17 +169,6 @@ class ArgFile:
                 raise FileError(
                     f"{self.path}: --{key} is {self.text(key)}, but only {supported} is supported."
                 )
-
-
-def _is_unchanged_humanoid(character: Character) -> bool:
-    """Whether a humanoid3d.txt is as the original DeepMimic ships it, and hasn't been edited."""
-    stock = humanoid()
-    if (character.names, character.joint_types) != (stock.names, stock.joint_types):
-        return False
-    return all(
-        np.allclose(getattr(character, field), getattr(stock, field), atol=1e-4)
-        for field in ("offsets", "centres", "masses", "stiffness", "lags", "torque_limits")
-    )
 
 
 def parse_words(words: Iterable[str]) -> tuple[dict[str, list[str]], list[str]]:

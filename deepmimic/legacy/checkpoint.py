@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 import shutil
@@ -13,8 +14,11 @@ import numpy as np
 
 from deepmimic.assets import pybullet_data
 from deepmimic.character.humanoid import humanoid
+from deepmimic.engine.base import BULLET, PLANE
+from deepmimic.record import Record
 from deepmimic.sim.interfaces import PybulletInterface
-from deepmimic.skills.record import SkillRecord
+from deepmimic.sim.rules import TaskConfig
+from deepmimic.skills.catalogue import CATALOGUE, STOCK_PREFIX, load_skills
 from tfharness import Space
 from tfharness.errors import CheckpointError
 from tfharness.system.files import PathLike
@@ -40,6 +44,12 @@ def find_prefix(path: PathLike) -> Path | None:
     """The checkpoint's prefix, if `path` is that or one of its files."""
     prefix = re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", os.fspath(path))
     return Path(prefix) if os.path.isfile(prefix + _PARTS[0]) else None
+
+
+def skill_in_name(path: PathLike) -> str | None:
+    """The stock skill in a checkpoint's name, if that is of the form pybullet gives its own."""
+    match = re.match(rf"humanoid3d_({'|'.join(CATALOGUE)})[._]", Path(path).name)
+    return match.group(1) if match else None
 
 
 def load_pybullet_policy(prefix: PathLike) -> NeuralPolicy:
@@ -79,13 +89,18 @@ def load_pybullet_policy(prefix: PathLike) -> NeuralPolicy:
     spaces = [
         Space(*np.outer([-np.inf, np.inf], np.ones(size)).astype(np.float32)) for size in sizes
     ]
-    record = SkillRecord(PybulletInterface.name, PybulletInterface.version, SUBSTEPS)
+    task = TaskConfig(PybulletInterface.name, BULLET, SUBSTEPS, PLANE)
+    name = skill_in_name(prefix)
+    skills = load_skills(STOCK_PREFIX + name) if name else []
+    record = Record({"task": dataclasses.asdict(task)}, humanoid(), tuple(skills))
     description = {
         "kind": "stochastic",
         "observation_space": spaces[0].get_state(),
         "action_space": spaces[1].get_state(),
         "config": config.to_dict(),
         "custom_network": False,
+        "custom_encoder": False,
+        "inputs": {"use_cnn": False, "use_action_mask": False, "mask_source": None},
         "metadata": record.to_metadata(),
     }
     return restore_policy({"policy": description, "weights": weights}, prefix)

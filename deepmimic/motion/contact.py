@@ -10,7 +10,8 @@ import numpy as np
 
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import HORIZONTAL, Clip, chunks
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.key_frames import HORIZONTAL, chunks
 
 #: Metres, for the humanoid. A point that is lower than this counts as on the floor.
 TOUCHING = 0.025

@@ -7,7 +7,8 @@ import numpy as np
 from deepmimic.character import kinematics
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import Clip, chunks
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.key_frames import chunks
 from deepmimic.motion.limits import MAX_FRAMES
 from tfharness.errors import ConfigError, check_number, check_positive
 

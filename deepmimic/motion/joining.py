@@ -8,9 +8,10 @@ import numpy as np
 
 from deepmimic.character import kinematics
 from deepmimic.motion import seams
-from deepmimic.motion.clip import HORIZONTAL, Clip
+from deepmimic.motion.clip import Clip
 from deepmimic.motion.editing import at_times
 from deepmimic.motion.grounding import on_floor, out_of_floor
+from deepmimic.motion.key_frames import HORIZONTAL
 from deepmimic.motion.limits import MAX_FRAMES
 from deepmimic.motion.loops import close_loop
 from tfharness.errors import ConfigError, check_integer

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import HORIZONTAL, Clip
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.key_frames import HORIZONTAL
 
 
 class Placement(NamedTuple):

@@ -9,7 +9,8 @@ import numpy as np
 from deepmimic.character import kinematics
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import Clip, chunks
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.key_frames import chunks
 
 # Metres that count as much as one radian, for the humanoid. The root is so reluctant to move that
 # it only does what a straight limb can't.
@@ -19,6 +20,8 @@ _DAMPING_METRES = 0.01
 _TOLERANCE_METRES = 1e-5
 _ITERATIONS = 30
 _MAX_STEP_RADIANS = 0.3
+#: Where a goal is missed by these metres or more, hinges start this far inside their limits.
+_FULL_BEND_METRES, _START_BEND = 0.02, 0.15
 
 
 class Goal(NamedTuple):
@@ -74,19 +77,29 @@ def _solve(clip: Clip, goals: Sequence[Goal]) -> tuple[np.ndarray, np.ndarray]:
     highest = np.maximum(character.hinge_limits[:, 1], angles)
     still = np.zeros((len(clip), character.link_count, 3))
     pose = kinematics.Pose(clip.root_positions.copy(), still[:, 0], clip.rotations.copy(), still)
-    for _ in range(_ITERATIONS):
+    for iteration in range(_ITERATIONS):
         links = kinematics.forward(character, pose)
         parts = [_linearize(character, links, goal) for goal in goals]
         errors, jacobian = (np.concatenate(part, axis=1) for part in zip(*parts))
         if np.abs(errors).max() < _TOLERANCE_METRES:
             break
-        transposed = jacobian.swapaxes(1, 2)
-        damping = (_DAMPING_METRES * character.size) ** 2 * np.eye(errors.shape[1])
-        step = transposed @ np.linalg.solve(jacobian @ transposed + damping, errors[..., None])
-        step = step.reshape(still.shape)
+        step = _least_squares(character, jacobian, errors)
+        # A hinge that is pushed against its limit can't do its share, so the others must.
+        pushes = step[:, character.hinges, 2]
+        is_free = np.ones(step.shape, bool)
+        is_free[:, character.hinges, 2] = np.where(pushes > 0, angles < highest, angles > lowest)
+        step = _least_squares(character, jacobian * is_free.reshape(len(step), 1, -1), errors)
         step /= np.maximum(np.abs(step[:, 1:]).max(axis=(1, 2)) / _MAX_STEP_RADIANS, 1)[
             :, None, None
         ]
+
+        if iteration == 0:  # A straight knee can't show which way it would shorten the leg.
+            lower, upper = character.hinge_limits.T
+            inside = np.clip(angles, lower + _START_BEND, upper - _START_BEND)
+            is_used = jacobian.reshape(*errors.shape, -1, 3)[:, :, character.hinges, 2].any(axis=1)
+            need = np.minimum(np.abs(errors).max(axis=1) / (_FULL_BEND_METRES * character.size), 1)
+            step[...] = 0
+            step[:, character.hinges, 2] = (inside - angles) * is_used * need[:, None]
 
         pose.root_position[...] += step[:, 0] * _ROOT_METRES * character.size
         turns = quat.from_rotation_vector(step[:, character.balls])
@@ -96,6 +109,14 @@ def _solve(clip: Clip, goals: Sequence[Goal]) -> tuple[np.ndarray, np.ndarray]:
         angles = np.clip(angles + step[:, character.hinges, 2], lowest, highest)
         pose.rotations[:, character.hinges] = quat.about(quat.Z, angles)
     return pose.root_position, pose.rotations
+
+
+def _least_squares(character: Character, jacobian: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The smallest `[frames, links, 3]` step that removes the errors. Large ones are damped."""
+    transposed = jacobian.swapaxes(1, 2)
+    damping = (_DAMPING_METRES * character.size) ** 2 + np.square(errors).sum(axis=1) / 2
+    normal = jacobian @ transposed + damping[:, None, None] * np.eye(errors.shape[1])
+    return (transposed @ np.linalg.solve(normal, errors[..., None])).reshape(len(errors), -1, 3)
 
 
 def _linearize(

@@ -6,9 +6,12 @@ from typing import Iterator
 
 import numpy as np
 
+from deepmimic.character import kinematics
+from deepmimic.character.anatomy import GRAVITY
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import HORIZONTAL, Clip, chunks
+from deepmimic.motion.clip import Clip
 from deepmimic.motion.contact import foot_slip
+from deepmimic.motion.key_frames import HORIZONTAL, chunks
 
 # Lengths and speeds are in metres, for the humanoid.
 _TOLERATED_DEPTH = 0.02
@@ -23,12 +26,16 @@ _POP_METRES = 0.08
 _POP_RATIO = 3
 #: Slower steps, as between the sparse keys of a hand-made clip, are no pops. In seconds.
 _LONGEST_POP = 0.07
+#: A flight is at least this many frames, with the whole body this many metres off the floor.
+_FLIGHT_FRAMES, _FLIGHT_HEIGHT = 5, 0.04
+#: Gravity explains a fall of this share of it, up to the inverse.
+_LEAST_GRAVITY = 0.4
 _NEIGHBOURS = np.array([-2, -1, 1, 2])
 
 
 def review(clip: Clip) -> list[str]:
     """What was assumed in reading the clip, and then its flaws."""
-    checks = _floor, _slip, _pops, _seam, _limits
+    checks = _floor, _slip, _flight, _pops, _seam, _limits
     return [*clip.warnings, *(warning for check in checks for warning in check(clip))]
 
 
@@ -51,6 +58,31 @@ def _slip(clip: Clip) -> Iterator[str]:
     speed = np.linalg.norm(moves, axis=1).sum() / clip.duration
     if slip > max(_TOLERATED_SLIP * clip.character.size, _TOLERATED_SHARE_OF_SPEED * speed):
         yield f"The feet slip on the floor, by {100 * slip:.0f} cm a second."
+
+
+def _flight(clip: Clip) -> Iterator[str]:
+    """In the longest flight, the centre of mass must fall as fast as gravity has it."""
+    heights = clip.clearances().min(axis=1)
+    is_flying = heights > max(heights.min(), 0) + _FLIGHT_HEIGHT * clip.character.size
+    edges = np.flatnonzero(np.diff(np.r_[False, is_flying, False])).reshape(-1, 2)
+    first, end = max(edges.tolist(), key=lambda pair: pair[1] - pair[0], default=(0, 0))
+    if end - first < _FLIGHT_FRAMES:
+        return
+    frames = np.unique(np.linspace(first, end - 1, 200).astype(int))
+    times = clip.times[frames] - clip.times[first]
+    centres = kinematics.mass_average(clip.character, clip.links(frames).positions)[:, 1]
+    parabola = np.polyfit(times, centres, 2)
+    share = -2 * parabola[0] / GRAVITY
+    if _LEAST_GRAVITY < share < 1 / _LEAST_GRAVITY:
+        return
+    text = (
+        f"Gravity can't explain the flight from {clip.times[first]:.2f} s: it falls at "
+        f"{share * GRAVITY:.1f} m/s2."
+    )
+    if share > 0 and np.std(np.polyval(parabola, times) - centres) < 0.1 * np.ptp(centres):
+        rate = (end - first - 1) / times[-1]
+        text += f" Its {rate:.0f} frames a second are likely {rate / share**0.5:.0f}."
+    yield text
 
 
 def _pops(clip: Clip) -> Iterator[str]:

@@ -15,7 +15,8 @@ from deepmimic.character import kinematics
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import contact
-from deepmimic.motion.clip import HORIZONTAL, Clip
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.key_frames import HORIZONTAL
 from deepmimic.motion.placing import Placement
 from deepmimic.motion.reaching import Goal, reach
 from deepmimic.motion.series import ease

@@ -1,1 +1,1 @@
-"""The simulated humanoid and its imitation task. Nothing here imports TensorFlow."""
+"""The imitation task, and its environments. Nothing here imports TensorFlow."""

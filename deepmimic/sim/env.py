@@ -9,8 +9,9 @@ import numpy as np
 
 from deepmimic.character.kinematics import Pose
 from deepmimic.character.loading import CharacterSource
-from deepmimic.engine.simulator import PHYSICS_HZ
+from deepmimic.engine import make_engine
 from deepmimic.sim import gyms
+from deepmimic.sim.interfaces import interface_named
 from deepmimic.sim.rules import MAX_PUSH, Rules
 from deepmimic.sim.task import Outcome, Task
 from deepmimic.skills.catalogue import SkillSource, load_skills
@@ -22,7 +23,7 @@ from tfharness.system.seeding import derive_seed
 
 #: An environment's state: plain values and arrays, which a checkpoint can hold.
 State = Dict[str, Any]
-VectorInfo = Dict[str, np.ndarray]
+VectorInfo = Dict[str, Any]
 VectorStep = Tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, VectorInfo]
 
 _GYM: Any = gyms.library()
@@ -33,7 +34,7 @@ _FIRST = np.array([0])
 
 
 class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
-    """Many characters that imitate a clip, each in a Bullet world of its own.
+    """Many characters that imitate a clip, and never meet.
 
     gymnasium's vector wrappers take it. A copy or a pickle of it is independent of the original.
 
@@ -50,7 +51,7 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
 
     Attributes:
         skill: The `Skill`, or the first of several.
-        task: The characters and their simulators.
+        task: The characters, their engine and their motions.
 
     Raises:
         ConfigError: The skill or an option is unknown or wrong, or memory is too short.
@@ -70,10 +71,13 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
             raise ConfigError(f"autoreset must be True, False or 'next_step', not {autoreset!r}.")
         skills = load_skills(skill, character)
         self.skill = skills[0]
-        self.task = Task(skills, Rules.of(**options), num_envs)
+        rules = Rules.of(**options)
+        motions, physics = rules.motions(skills), rules.physics(skills)
+        interface = interface_named(rules.interface)(motions, physics.step_seconds)
+        engine = make_engine(motions.character, physics, num_envs)
+        self.task = Task(engine, motions, interface, rules)
         self.metadata = gyms.vector_metadata(autoreset)
         self.num_envs = num_envs
-        interface = self.task.interface
         self.single_observation_space = _GYM.spaces.Box(
             -_LARGEST, _LARGEST, (interface.observation_size,), np.float32
         )
@@ -101,8 +105,8 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
                 default both are random.
 
         Returns:
-            `[num_envs, observations]`, and each episode's `phase` and `horizon`: the steps that it
-            lasts if nothing goes wrong.
+            `[num_envs, observations]`, and each episode's `clip`, `phase` and `horizon`: the steps
+            that it lasts if nothing goes wrong.
 
         Raises:
             ConfigError: A seed or an option is wrong.
@@ -121,8 +125,8 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
 
         Returns:
             Observations, rewards, terminated, truncated and info, with a row for each character.
-            Info has what `DeepMimicEnv.step` gives, and `final_obs`: the observations from before
-            any restart.
+            Info has what `DeepMimicEnv.step` gives; `final_obs`, the observations from before any
+            restart; and `extras`, with the `clip` and the `time` in it at which each step began.
 
         Raises:
             SpaceError: The actions have another shape.
@@ -131,6 +135,7 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
         """
         actions = self._actions.conform(actions, "action", (self.num_envs,))
         playing = self._playing
+        began = self.task.now(self._everyone)
         if len(playing) == self.num_envs:
             self._last = self.task.step(playing, actions)
         elif len(playing):
@@ -144,6 +149,7 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
             for values in (reward, terminated, truncated, *info.values()):
                 values[waiting] = 0
         info["final_obs"] = obs.copy()
+        info["extras"] = {"clip": began.clips, "time": began.times}
         ended = terminated | truncated
         if self._autoreset in (False, _NEXT_STEP):
             self._playing = np.flatnonzero(~ended)
@@ -170,13 +176,13 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
         return self.task.observe(self._everyone), {"restarted": np.zeros(self.num_envs, bool)}
 
     def close(self, **ignored: object) -> None:
-        """Free the Bullet worlds. Closing again does nothing.
+        """Free the engine. Closing again does nothing.
 
         Args:
             **ignored: What gymnasium's wrappers pass on.
         """
         self.closed = True
-        self.task.close()
+        self.task.engine.close()
 
     def _seeds(self, seed: Any) -> Sequence[int]:
         if not np.ndim(seed):
@@ -191,7 +197,7 @@ class DeepMimicVectorEnv(VectorEnv, _GymnasiumVectorEnv):
             if name not in ("phase", "clip"):
                 raise ConfigError(f"reset has no option {name!r}. It has 'phase' and 'clip'.")
         phases = self._one_each("phase", options.get("phase"), 1)
-        clips = self._one_each("clip", options.get("clip"), len(self.task.clips) - 1)
+        clips = self._one_each("clip", options.get("clip"), len(self.task.motions) - 1)
         return phases, None if clips is None else clips.astype(int)
 
     def _one_each(self, name: str, value: Any, highest: int) -> np.ndarray | None:
@@ -215,7 +221,7 @@ class DeepMimicEnv(_GYM.Env):
     A copy or a pickle of it is independent of the original, and goes on from the same state.
 
     Args:
-        skill: A skill's name, a clip or its path, or a `Skill`.
+        skill: A skill's name, a clip or its path, or a `Skill`. Of several, each episode plays one.
         interface: What the policy sees and what its actions mean; see `Rules`.
         render_mode: None or "rgb_array".
         character: Whose clip it is, as for `load_character`. By default the humanoid's.
@@ -223,7 +229,7 @@ class DeepMimicEnv(_GYM.Env):
 
     Attributes:
         skill: The `Skill`.
-        task: The character and its simulator.
+        task: The character, its engine and its motions.
 
     Raises:
         ConfigError: The skill or an option is unknown or wrong.
@@ -234,7 +240,7 @@ class DeepMimicEnv(_GYM.Env):
 
     def __init__(
         self,
-        skill: SkillSource = "walk",
+        skill: SkillSource | Sequence[SkillSource] = "walk",
         interface: str = "native",
         *,
         render_mode: str | None = None,
@@ -249,7 +255,7 @@ class DeepMimicEnv(_GYM.Env):
         self.skill = self._envs.skill
         self.task = self._envs.task
         self.render_mode = render_mode
-        self.metadata = {**self.metadata, "render_fps": PHYSICS_HZ / self.task.rules.substeps}
+        self.metadata = {**self.metadata, "render_fps": 1 / self.task.step_seconds}
         self.observation_space = self._envs.single_observation_space
         self.action_space = self._envs.single_action_space
         self._actions = Space.of(self.action_space)
@@ -285,7 +291,8 @@ class DeepMimicEnv(_GYM.Env):
             The observation; the reward; `terminated`, after a fall or on straying past a limit in
             `Rules`; `truncated`, when time or the clip has run out; and info. That has each term
             of the reward as `reward_NAME`, `fell`, `phase`, the root's place as `root_x` and
-            `root_z`, and `upright`, which goes from 1 for an upright root to -1 upside down.
+            `root_z`, `upright`, which goes from 1 for an upright root to -1 upside down, the root's
+            `height_error` in metres, and `joint_error` in millimetres.
 
         Raises:
             SpaceError: The action has another shape.
@@ -308,11 +315,11 @@ class DeepMimicEnv(_GYM.Env):
         if np.shape(force) != (3,):
             raise ConfigError(f"force must be (x, y, z) in newtons, not {force!r}.")
         newtons = [check_number("force", part, -MAX_PUSH, MAX_PUSH) for part in force]
-        self.task.shove(0, np.array(newtons))
+        self.task.pushes.shove(0, np.array(newtons))
 
     def current_push(self) -> np.ndarray:
         """The `[3]` newtons, in the world, that pushed the root during the last step."""
-        return self.task.last_push(0)
+        return self.task.pushes.last[0].copy()
 
     def steer(self, degrees: float) -> None:
         """Turn the reference, at 63 degrees a second, until it has a new heading.
@@ -327,10 +334,7 @@ class DeepMimicEnv(_GYM.Env):
 
     def poses(self) -> tuple[Pose, Pose]:
         """The character's pose and the reference's, right now."""
-        self.task.require_started(_FIRST)
-        actual = self.task.actual(_FIRST).pose
-        reference = self.task.reference(_FIRST).pose
-        return Pose(*(part[0] for part in actual)), Pose(*(part[0] for part in reference))
+        return self.task.poses(0)
 
     def render(self) -> np.ndarray:
         """A `[height, width, 3]` picture of the character, with the reference in grey."""
@@ -353,10 +357,8 @@ class DeepMimicEnv(_GYM.Env):
         return obs[0]
 
     def close(self) -> None:
-        """Free the Bullet world. Closing again does nothing."""
+        """Free the engine. Closing again does nothing."""
         self._envs.close()
-        if self._renderer is not None:
-            self._renderer.close()
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_renderer": None}  # a copy makes its own

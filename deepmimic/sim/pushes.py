@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from deepmimic.geometry import quaternion as quat
-from deepmimic.sim.clips import ClipSet
+from deepmimic.motion.key_frames import Moments
+from deepmimic.motion.library import MotionLibrary
 from deepmimic.sim.reference import Reference
 from deepmimic.sim.rules import PUSH_SECONDS, Rules
 from deepmimic.sim.starts import uniform
@@ -25,12 +26,14 @@ class Pushes:
         last: `[characters, 3]`, the whole force during the last step.
     """
 
-    def __init__(self, clips: ClipSet, rules: Rules, step_seconds: float, characters: int) -> None:
-        self._clips = clips
+    def __init__(
+        self, motions: MotionLibrary, rules: Rules, step_seconds: float, characters: int
+    ) -> None:
+        self._motions = motions
         self._step_seconds = step_seconds
         self._steps = max(round(PUSH_SECONDS / step_seconds), 1)
         self._random_force = rules.random_push
-        roots = np.array([clips[index].rotations[0, 0] for index in range(len(clips))])
+        roots = motions.rotations_at(Moments(np.arange(len(motions)), np.zeros(len(motions))))[:, 0]
         facings = quat.about(quat.Y, quat.heading(roots))
         forward, right = rules.push
         self._planned = quat.rotate(facings, np.array([forward, 0.0, right]))
@@ -51,7 +54,7 @@ class Pushes:
     def advance(self, indices: np.ndarray, reference: Reference, seeds: np.ndarray) -> np.ndarray:
         """`[characters, 3]` newtons in the world, for the step that starts now."""
         if self._random_force:
-            for index in indices:
+            for index in indices.tolist():
                 self._shove_at_random(index, reference.steps[index], seeds[index])
         forces = np.where(self.steps_left[indices, None] > 0, self.shoves[indices], 0.0)
         self.steps_left[indices] = np.maximum(self.steps_left[indices] - 1, 0)
@@ -72,10 +75,10 @@ class Pushes:
 
     def _planned_is_due(self, indices: np.ndarray, reference: Reference) -> np.ndarray:
         began = reference.began(indices)
-        durations = self._clips.durations[began.clips]
+        durations = self._motions.durations[began.clips]
         settled_cycle = np.ceil((began.times + _SETTLING_SECONDS) / durations - 0.5)
         onsets = np.where(
-            self._clips.loops[began.clips],
+            self._motions.loops[began.clips],
             (settled_cycle + 0.5) * durations,
             (began.times + durations) / 2,
         )

@@ -6,11 +6,11 @@ import numpy as np
 
 from deepmimic.character.kinematics import Pose
 from deepmimic.geometry import quaternion as quat
-from deepmimic.sim.clips import ClipSet, Moments
+from deepmimic.motion.key_frames import HORIZONTAL, Moments
+from deepmimic.motion.library import MotionLibrary
 
 #: Radians a second by which a steered reference turns.
 STEERING_RATE = 1.1
-_HORIZONTAL = quat.X + quat.Z
 
 
 class Reference:
@@ -21,21 +21,18 @@ class Reference:
     Attributes:
         clips: `[characters]`, the index of the clip that each one plays.
         starts: `[characters]`, the time in that clip at which its episode began.
-        steps: `[characters]`, how long the episode has lasted; -1 before the first.
+        steps: `[characters]`, how long the episode has lasted.
         yaws: `[characters]`, radians to the left.
         shifts: `[characters, 3]`, metres.
         goals: `[characters]`, the yaw that each is being steered to, or NaN.
     """
 
-    def __init__(
-        self, clips: ClipSet, sync_headings: np.ndarray, step_seconds: float, characters: int
-    ) -> None:
-        self._set = clips
-        self._sync_headings = sync_headings
+    def __init__(self, motions: MotionLibrary, step_seconds: float, characters: int) -> None:
+        self._motions = motions
         self._step_seconds = step_seconds
         self.clips = np.zeros(characters, int)
         self.starts = np.zeros(characters)
-        self.steps = np.full(characters, -1)
+        self.steps = np.zeros(characters, int)
         self.yaws = np.zeros(characters)
         self.shifts = np.zeros((characters, 3))
         self.goals = np.full(characters, np.nan)
@@ -59,26 +56,26 @@ class Reference:
 
     def pose(self, indices: np.ndarray) -> Pose:
         """The references' poses now."""
-        return self._placed(indices, self._set.sample(self.now(indices)))
+        return self._placed(indices, self._motions.sample(self.now(indices)))
 
     def advance(self, indices: np.ndarray, actual: Pose) -> Pose:
         """Go one step on, and return the poses there.
 
         Each new cycle moves the reference onto the `actual` character, so drift doesn't add up.
         """
-        cycles = self._set.cycle(self.now(indices))
+        cycles = self._motions.cycle(self.now(indices))
         self.steps[indices] += 1
         now = self.now(indices)
-        pose = self._set.sample(now)
+        pose = self._motions.sample(now)
         self._steer(indices, pose.root_position)
-        new_cycle = self._set.cycle(now) > cycles
+        new_cycle = self._motions.cycle(now) > cycles
         if new_cycle.any():
-            synced = new_cycle & self._sync_headings[now.clips]
+            synced = new_cycle & self._motions.syncs_heading[now.clips]
             if synced.any():
                 turns = quat.multiply(actual.rotations[:, 0], quat.conjugate(pose.rotations[:, 0]))
                 self.yaws[indices[synced]] = 2 * np.arctan2(turns[synced, 1], turns[synced, 3])
             gaps = actual.root_position - self._yawed(indices, pose.root_position)
-            self.shifts[indices[new_cycle]] = gaps[new_cycle] * _HORIZONTAL
+            self.shifts[indices[new_cycle]] = gaps[new_cycle] * HORIZONTAL
         return self._placed(indices, pose)
 
     def _steer(self, indices: np.ndarray, positions: np.ndarray) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from deepmimic.character import kinematics
-from deepmimic.character.kinematics import Body
+from deepmimic.character.kinematics import Body, Links
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
 
@@ -51,6 +51,15 @@ def reward(
         terms[name] = np.exp(-scale * error)
         total = total + weight * terms[name]
     return total, terms
+
+
+def joint_error(character: Character, actual: Body, reference: Body) -> np.ndarray:
+    """The mean millimetres from each joint to the reference's, with the two roots put together."""
+    links = Links(*map(np.array, zip(actual.links, reference.links)))
+    joints = kinematics.joint_positions(character, links)
+    gaps = joints[0] - joints[1]
+    distances = np.sqrt(_square(gaps[..., 1:, :] - gaps[..., :1, :]))
+    return 1000 * quat.total(distances) / distances.shape[-1]
 
 
 def _end_errors(character: Character, *bodies: Body) -> np.ndarray:

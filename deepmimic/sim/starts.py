@@ -6,12 +6,11 @@ from typing import Sequence
 
 import numpy as np
 
-from deepmimic.sim.clips import ClipSet, Moments
-from deepmimic.sim.rules import Rules
+from deepmimic.motion.key_frames import Moments
+from deepmimic.motion.library import MotionLibrary
+from deepmimic.sim.rules import Curriculum
 from tfharness.system.seeding import derive_seed
 
-#: A retry starts between these many seconds before the failure.
-_RETRY_LEAD = 0.2, 0.8
 #: An episode that fails within this many seconds may be repeated.
 _EARLY_FAILURE = 2.0
 #: With several clips, how often a failure is followed by the same clip. Failed episodes are short,
@@ -33,8 +32,8 @@ class Starts:
         failures: `[characters]`, the time in the clip at which the last episode failed, or NaN.
     """
 
-    def __init__(self, clips: ClipSet, rules: Rules, characters: int) -> None:
-        self._clips = clips
+    def __init__(self, motions: MotionLibrary, rules: Curriculum, characters: int) -> None:
+        self._motions = motions
         self._rules = rules
         self.seeds = np.arange(characters)
         self.failures = np.full(characters, np.nan)
@@ -61,14 +60,12 @@ class Starts:
         seed = self.seeds[index] = derive_seed(int(self.seeds[index]), "next episode")
         rules = self._rules
         failed = self.failures[index]
-        duration = self._clips.durations[clip]
+        duration = self._motions.durations[clip]
         share = uniform(seed, "start")
         if failed - began < _EARLY_FAILURE and uniform(seed, "repeat") < rules.repeat_chance:
             start = began + rules.repeat_spread * (2 * share - 1)
-        elif not np.isnan(failed) and uniform(seed, "retry") < rules.retry_chance:
-            start = failed - np.interp(share, (0, 1), _RETRY_LEAD)
         else:
             if np.isnan(failed) or uniform(seed, "same clip") >= _SAME_CLIP_CHANCE:
-                clip = int(uniform(seed, "clip") * len(self._clips))
-            return clip, share * self._clips.durations[clip]
-        return clip, start % duration if self._clips.loops[clip] else np.clip(start, 0, duration)
+                clip = self._motions.draw(uniform(seed, "clip"))
+            return clip, share * self._motions.durations[clip]
+        return clip, start % duration if self._motions.loops[clip] else np.clip(start, 0, duration)

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import glob
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any, Mapping, Sequence, Union
 
 import numpy as np
 
-from deepmimic.assets import pybullet_data
+from deepmimic.assets import installed_data, pybullet_data
 from deepmimic.character.humanoid import humanoid
 from deepmimic.character.loading import CharacterSource, load_character
 from deepmimic.character.model import Character
-from deepmimic.engine.floors import BOX, PLANE
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats import read_motion
+from deepmimic.motion.review import review
 from deepmimic.skills import clip_lists
+from tfharness import checkpoint
 from tfharness.errors import ConfigError, warn
 from tfharness.system.files import PathLike
 
@@ -26,6 +29,9 @@ FOLDER = Path(__file__).parent
 #: For each stock skill, the links that may touch the floor. One that is steered names the clip
 #: that it borrows, and its `steer_chance` for training.
 CATALOGUE: dict[str, Any] = json.loads((FOLDER / "catalogue.json").read_text())
+#: Before a stock skill's name, this says that no file of that name is meant.
+STOCK_PREFIX = "stock:"
+_MOTIONS = Path("data", "motions")
 #: A link that comes within this many metres of the floor in a user's clip may touch it.
 _NEAR_FLOOR = 0.025
 
@@ -40,6 +46,7 @@ class Skill:
         fall_contact_bodies: The indices of the links whose touching the floor is a fall.
         stock: Whether the clip is one of those that pybullet installs.
         sync_char_root_rot: Whether each new cycle turns the reference to the character's heading.
+        weight: How often it is drawn when a policy learns several.
     """
 
     name: str
@@ -47,38 +54,33 @@ class Skill:
     fall_contact_bodies: tuple[int, ...]
     stock: bool = False
     sync_char_root_rot: bool = False
-
-    @property
-    def floor(self) -> str:
-        """The floor of an environment that isn't told which to use.
-
-        It is the box, on which the shipped policies learned. But other clips of the humanoid get
-        the plane, which policies from the first release may depend on. Whatever plays a checkpoint
-        uses the checkpoint's own floor.
-        """
-        return PLANE if not self.stock and self.clip.character == humanoid() else BOX
+    weight: float = 1.0
 
     def get_state(self) -> dict[str, Any]:
-        """Values that a checkpoint can hold. The clip is left out if every install has it."""
-        return {**vars(self), "clip": None if self.stock else self.clip.get_state()}
+        """Values that a checkpoint can hold. The clip is left out if pybullet installs it."""
+        clip = self.clip.get_state()
+        character = clip.pop("character")
+        return {**vars(self), "clip": None if self.stock else clip, "character": character}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Skill:
         """The skill whose `get_state` gave this."""
-        clip = load_skill(state["name"]).clip if state["stock"] else Clip.from_state(state["clip"])
-        return cls(**{**state, "clip": clip})
+        values = dict(state)
+        character = values.pop("character")
+        if values["stock"]:
+            body = Character.from_state(character)
+            clip = read_motion(find_clip(STOCK_PREFIX + values["name"], body), body)
+        else:
+            clip = Clip.from_state({**values["clip"], "character": character})
+        return cls(**{**values, "clip": clip})
 
 
 SkillSource = Union[PathLike, Skill, Clip]
 
 
-def _motions_folder() -> Path:
-    return pybullet_data() / "data" / "motions"
-
-
 def clip_path(name: str) -> Path:
     """Where pybullet keeps a stock skill's clip."""
-    return _motions_folder() / f"humanoid3d_{CATALOGUE[name].get('clip', name)}.txt"
+    return pybullet_data() / _MOTIONS / f"humanoid3d_{CATALOGUE[name].get('clip', name)}.txt"
 
 
 def policy_path(name: str) -> Path:
@@ -89,27 +91,42 @@ def policy_path(name: str) -> Path:
 def stock_name(source: PathLike) -> str | None:
     """The stock skill that a name or a clip's path means, if any."""
     text = os.fspath(source)
-    if text.lower() in CATALOGUE:
-        return text.lower()
+    if _bare_name(text) in CATALOGUE:
+        return _bare_name(text)
     name = Path(text).stem.replace("humanoid3d_", "")
-    return name if name in CATALOGUE and Path(text).resolve() == clip_path(name).resolve() else None
+    return name if name in CATALOGUE and _is_installed(Path(text)) else None
 
 
 def find_clip(source: PathLike, character: Character | None = None) -> Path:
-    """The clip that pybullet installs under a name, or else `source` itself, which must exist."""
-    if character is not None and character != humanoid():
-        if os.path.isfile(source):
-            return Path(source)
-        installed = _motions_folder() / f"{character.name}_{Path(source).name.lower()}.txt"
-        if os.path.isfile(installed):
-            return installed
-        raise ConfigError(f"{os.fspath(source)!r} is no file. Give a clip of the {character.name}.")
-    name = stock_name(source)
-    if name is None and not os.path.exists(source):
-        close = difflib.get_close_matches(os.fspath(source), CATALOGUE, 1)
+    """The clip that pybullet installs under a name, or else `source` itself, which must exist.
+
+    Raises:
+        ConfigError: It is neither, or it is both.
+    """
+    text = os.fspath(source)
+    installed = _installed_clip(_bare_name(text), character or humanoid())
+    if installed is None and not os.path.exists(text):
+        if character is not None and not character.has_joints_of(humanoid()):
+            raise ConfigError(f"{text!r} is no file. Give a clip of the {character.name}.")
+        close = difflib.get_close_matches(text, CATALOGUE, 1)
         hint = f"Did you mean {close[0]}?" if close else f"The skills: {', '.join(CATALOGUE)}."
-        raise ConfigError(f"{os.fspath(source)!r} is neither a skill nor a file. {hint}")
-    return clip_path(name) if name else Path(source)
+        raise ConfigError(f"{text!r} is neither a skill nor a file. {hint}")
+    if installed is not None and os.path.exists(text) and not is_run_folder(text):
+        raise ambiguous_name(text)
+    return installed or Path(text)
+
+
+def is_run_folder(path: PathLike) -> bool:
+    """Whether `path` is a folder that holds a checkpoint."""
+    return any(os.path.isfile(Path(path, name)) for name in (checkpoint.LATEST, checkpoint.BEST))
+
+
+def ambiguous_name(text: str) -> ConfigError:
+    """The error for the name of a stock skill that is also a path."""
+    return ConfigError(
+        f"{text!r} is both a stock skill and a path here. Say ./{text} for yours, or "
+        f"{STOCK_PREFIX}{text} for the skill."
+    )
 
 
 def load_skill(
@@ -145,15 +162,17 @@ def load_skill(
         return skill
     if not isinstance(source, (str, os.PathLike)):
         raise ConfigError(f"Expected a skill's name or a clip's path, not {source!r}.")
-    name = stock_name(source)
     character = load_character(character)
     path = find_clip(source, character)
     clip = read_motion(path, character, fps=fps, quaternion_order=quaternion_order)
-    if name is not None and character == humanoid():
+    name = stock_name(source)
+    if name is not None and character.has_joints_of(humanoid()):
         return _stock_skill(name, clip)
-    if path.parent != _motions_folder():  # pybullet's own clips are known to read rightly
-        for message in clip.warnings:
-            warn(f"{source}: {message}")
+    if _is_installed(path):  # pybullet's own clips are known to read rightly
+        is_stock = path == _installed_clip(path.stem, character)
+        return dataclasses.replace(_own_skill(path.stem, clip), stock=is_stock)
+    for message in review(clip):
+        warn(f"{source}: {message}")
     return _own_skill(path.stem, clip)
 
 
@@ -166,8 +185,8 @@ def load_skills(
 ) -> list[Skill]:
     """One skill, or several of one character: from a list, a folder of clips or a list's file.
 
-    Such a file is the original DeepMimic's: `{"Motions": [{"File": "walk.txt"}, ...]}`. The other
-    arguments are those of `load_skill`.
+    Such a file is the original DeepMimic's: `{"Motions": [{"File": "walk.txt", "Weight": 2}]}`.
+    The other arguments are those of `load_skill`.
 
     Raises:
         ConfigError: There is no clip, or the clips are of different characters.
@@ -176,11 +195,11 @@ def load_skills(
     sources = [source] if isinstance(source, str) or not isinstance(source, Sequence) else source
     if character is not None:
         character = load_character(character)
-    skills = [
-        load_skill(part, character, fps=fps, quaternion_order=quaternion_order)
-        for whole in sources
-        for part in _clips_in(whole)
-    ]
+    skills = []
+    for whole in sources:
+        for part, weight in _clips_in(whole):
+            skill = load_skill(part, character, fps=fps, quaternion_order=quaternion_order)
+            skills.append(skill if weight == 1 else dataclasses.replace(skill, weight=weight))
     if not skills:
         raise ConfigError(f"There is no clip in {source}.")
     for skill in skills:
@@ -189,10 +208,30 @@ def load_skills(
     return skills
 
 
-def _clips_in(source: SkillSource) -> Sequence[SkillSource]:
+def _clips_in(source: SkillSource) -> Sequence[tuple[SkillSource, float]]:
     if not isinstance(source, (str, os.PathLike)) or stock_name(source):
-        return [source]
-    return clip_lists.clip_files(Path(source)) or [source]
+        return [(source, 1)]
+    return clip_lists.clip_files(Path(source)) or [(source, 1)]
+
+
+def _bare_name(text: str) -> str:
+    return re.sub(f"^{STOCK_PREFIX}", "", text.lower())
+
+
+def _installed_clip(name: str, character: Character) -> Path | None:
+    """A robot's clips are named after it, as in laikago_walk.txt."""
+    if name in CATALOGUE and character.has_joints_of(humanoid()):
+        return clip_path(name)
+    stems = name, f"{character.name}_{name}"
+    for folder in installed_data():
+        for path in (folder / _MOTIONS).glob(f"{glob.escape(character.name)}_*.txt"):
+            if path.stem in stems:
+                return path
+    return None
+
+
+def _is_installed(path: Path) -> bool:
+    return any(folder.resolve() in path.resolve().parents for folder in installed_data())
 
 
 def _stock_skill(name: str, clip: Clip) -> Skill:

@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
-from deepmimic.assets import pybullet_data
+from deepmimic.assets import installed_data
 from tfharness.errors import FileError
-from tfharness.system.text import peek_text, read_json_object
+from tfharness.system.text import read_json_object, read_text
 
 MAX_CLIPS = 1000
 _MAX_LIST_BYTES = 2**20
 _CLIP_SUFFIXES = ".txt", ".json", ".bvh", ".csv"
 
 
-def clip_files(path: Path) -> list[Path] | None:
-    """The clips that a folder holds or a list names, or None if `path` is neither.
+def clip_files(path: Path) -> list[tuple[Path, float]] | None:
+    """The clips that a folder holds or a list names, with their weights. None if it is neither.
 
     Raises:
         FileError: There are none or too many, the list is broken, or a clip is missing.
     """
     if os.path.isdir(path):
         files = [
-            file
+            (file, 1.0)
             for file in sorted(path.iterdir())
             if file.suffix.lower() in _CLIP_SUFFIXES and not file.name.startswith(".")
         ]
-    elif '"motions"' in peek_text(path).lower():
+    elif _is_list(path):
         files = _listed(path)
     else:
         return None
@@ -35,23 +36,32 @@ def clip_files(path: Path) -> list[Path] | None:
     return files
 
 
-def _listed(path: Path) -> list[Path]:
+def _is_list(path: Path) -> bool:
+    if not os.path.isfile(path) or path.stat().st_size > _MAX_LIST_BYTES:
+        return False
+    return bool(re.search(r'(?i)"motions"\s*:', read_text(path, _MAX_LIST_BYTES)))
+
+
+def _listed(path: Path) -> list[tuple[Path, float]]:
     entries = read_json_object(path, _MAX_LIST_BYTES).get("motions")
     if not isinstance(entries, list) or len(entries) > MAX_CLIPS:
         raise FileError(f"{path}: Motions must be a list of at most {MAX_CLIPS:,} clips.")
     files = []
     for number, entry in enumerate(entries, 1):
-        fields = entry if isinstance(entry, dict) else {}
-        name = {key.lower(): value for key, value in fields.items()}.get("file")
-        if not isinstance(name, str):
-            raise FileError(f'{path}: entry {number} of Motions must be {{"File": "PATH"}}.')
-        files.append(_find(name.replace("\\", "/"), path))
+        fields = {k.lower(): v for k, v in entry.items()} if isinstance(entry, dict) else {}
+        name, weight = fields.get("file"), fields.get("weight", 1)
+        if not (isinstance(name, str) and isinstance(weight, (int, float)) and 0 <= weight < 1e9):
+            raise FileError(
+                f'{path}: entry {number} of Motions must be like {{"File": "PATH", "Weight": 1}}.'
+            )
+        if weight:
+            files.append((_find(name.replace("\\", "/"), path), float(weight)))
     return files
 
 
 def _find(name: str, list_path: Path) -> Path:
     """The original's paths start at its checkout, two folders above its lists."""
-    for folder in (*list(list_path.absolute().parents)[:3], Path(), pybullet_data()):
+    for folder in (*list(list_path.absolute().parents)[:3], Path(), *installed_data()):
         if os.path.isfile(folder / name):
             return folder / name
     raise FileError(f"{list_path} names {name[:200]!r}, which doesn't exist.")

@@ -8,7 +8,7 @@ from typing import Mapping
 import numpy as np
 
 from deepmimic.character.kinematics import Body
-from deepmimic.sim.clips import Moments
+from deepmimic.motion.key_frames import Moments
 from deepmimic.sim.interfaces import LookaheadInterface, NativeInterface
 from deepmimic.skills.catalogue import FOLDER
 
@@ -34,7 +34,7 @@ def for_one_clip(
         native: The interface for the one clip.
         min_std: The policy's `obs_min_std`.
     """
-    lookahead = LookaheadInterface(native.clips, native.step_seconds)
+    lookahead = LookaheadInterface(native.motions, native.step_seconds)
     shared = [name for name in native.parts if name in lookahead.parts]
     mean = weights["obs_norm/mean"]
     variance = weights["obs_norm/variance"]
@@ -54,8 +54,8 @@ def for_one_clip(
 
     known = np.concatenate([np.r_[native.parts[name]] for name in native.clip_parts])
     ahead = np.r_[lookahead.parts["ahead"]]
-    inputs = _normalized_ideal(native, known, changed, min_std)
-    effect = _normalized_ideal(lookahead, ahead, weights, min_std) @ kernel[ahead]
+    inputs = _normalized_reference(native, known, changed, min_std)
+    effect = _normalized_reference(lookahead, ahead, weights, min_std) @ kernel[ahead]
     centred = inputs - inputs.mean(axis=0)
     ridge = _RIDGE * _MOMENTS * np.eye(len(known))
     slopes = np.linalg.solve(centred.T @ centred + ridge, centred.T @ effect)
@@ -64,15 +64,15 @@ def for_one_clip(
     return changed
 
 
-def _normalized_ideal(
+def _normalized_reference(
     interface: NativeInterface,
     columns: np.ndarray,
     weights: Mapping[str, np.ndarray],
     min_std: float,
 ) -> np.ndarray:
     """Some columns of what a character with no error would observe, all through the clip."""
-    times = np.linspace(0, interface.clips.durations[0], _MOMENTS, endpoint=False)
+    times = np.linspace(0, interface.motions.durations[0], _MOMENTS, endpoint=False)
     at = Moments(np.zeros(_MOMENTS, int), times)
-    body = Body.from_pose(interface.character, interface.clips.sample(at))
+    body = Body.from_pose(interface.character, interface.motions.sample(at))
     std = np.maximum(np.sqrt(weights["obs_norm/variance"][columns]), min_std)
     return (interface.observe(body, body, at)[:, columns] - weights["obs_norm/mean"][columns]) / std

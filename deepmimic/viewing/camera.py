@@ -9,7 +9,8 @@ import numpy as np
 from deepmimic.character import kinematics
 from deepmimic.character.kinematics import Pose
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import HORIZONTAL, Clip
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.key_frames import HORIZONTAL
 from deepmimic.motion.placing import to_origin
 from deepmimic.viewing.view import CAMERAS
 

@@ -1,7 +1,4 @@
-"""Pictures of poses, drawn on the CPU with no display.
-
-Bullet's own software renderer has no smoothing, and its shadows are wrong when y is up.
-"""
+"""Pictures of poses, drawn on the CPU with no display and no OpenGL."""
 
 from __future__ import annotations
 
@@ -10,7 +7,7 @@ from PIL import Image, ImageFilter
 
 from deepmimic.character import kinematics
 from deepmimic.character.kinematics import Pose
-from deepmimic.character.mesh import Mesh, body_mesh, shaded
+from deepmimic.character.surface import Mesh, body_mesh, revolved, shaded
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.clip import Clip
 from deepmimic.viewing import raster
@@ -79,9 +76,6 @@ class Renderer:
         corners = np.concatenate([self._lit(mesh, colour) for colour, mesh in meshes.items()])
         raster.paint(picture, corners, self._palette, self._samples)
         return picture.astype(np.uint8)
-
-    def close(self) -> None:
-        """Does nothing, since a renderer holds only arrays."""
 
     def _lit(self, mesh: Mesh, colour: int) -> np.ndarray:
         """The triangles that face the camera, as `raster.paint` takes them."""
@@ -171,13 +165,5 @@ def _palette() -> np.ndarray:
 
 def _arrow(scale: float) -> Mesh:
     """An arrow along x, whose tip stops just short of the origin."""
-    profile = (
-        np.array([(-0.85, 0), (-0.85, 0.035), (-0.38, 0.035), (-0.38, 0.1), (-0.14, 0)]) * scale
-    )
-    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)[:, None]
-    circle = np.cos(angles) * quat.Y + np.sin(angles) * quat.Z
-    rings = profile[:, :1, None] * quat.X + profile[:, 1:, None] * circle
-    here = np.arange(rings.size // 3).reshape(len(profile), -1)
-    beside = np.roll(here, -1, axis=1)
-    halves = (here[:-1], beside[:-1], beside[1:]), (here[:-1], beside[1:], here[1:])
-    return shaded(rings.reshape(-1, 3), np.moveaxis(np.array(halves), 1, -1).reshape(-1, 3))
+    profile = np.array([(0, -0.85), (0.035, -0.85), (0.035, -0.38), (0.1, -0.38), (0, -0.14)])
+    return shaded([revolved(scale * profile, quat.about(quat.Y, np.pi / 2), np.zeros(3))])

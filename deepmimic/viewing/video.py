@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 from pathlib import Path
 from typing import Iterable, Sequence
 
 import imageio_ffmpeg
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, PngImagePlugin
 
 from tfharness.errors import FileError
 from tfharness.system.files import PathLike, atomic_path
@@ -22,11 +23,15 @@ _ENCODINGS = {
     ".gif": (
         "gif",
         "pal8",
-        ["-vf", "split[a][b];[a]palettegen=96[p];[b][p]paletteuse=dither=none"],
+        # The palette comes from the first second, or ffmpeg would hold every frame until the end.
+        ["-vf", "split[a][b];[a]trim=end=1,palettegen=96[p];[b][p]paletteuse=dither=none"],
     ),
 }
 VIDEOS = tuple(_ENCODINGS)
+#: Frames a second. Browsers slow a faster GIF down.
+_FASTEST_GIF = 50
 _SHEET_COLUMNS = 6
+_SOFTWARE = "deepmimic"
 
 
 def check_video(path: PathLike, size: tuple[int, int] | None = None) -> None:
@@ -44,7 +49,13 @@ def write_video(
     """Encodes one or more `[height, width, 3]` pictures. `total` is for the progress bar."""
     check_video(path)
     codec, pixel_format, options = _ENCODINGS[Path(path).suffix.lower()]
-    frames = iter(frames)
+    try:
+        imageio_ffmpeg.get_ffmpeg_version()
+    except (RuntimeError, OSError):
+        raise FileError(f"Can't write {path}: ffmpeg wasn't found. Install it.") from None
+    skip = math.ceil(fps / _FASTEST_GIF) if codec == "gif" else 1
+    frames = itertools.islice(frames, 0, None, skip)
+    fps, total = fps / skip, total and math.ceil(total / skip)
     with atomic_path(path) as temporary:
         first = next(frames)
         writer = imageio_ffmpeg.write_frames(
@@ -98,4 +109,13 @@ def write_contact_sheet(
         sheet.paste(Image.fromarray(frame), (left, top))
         ImageDraw.Draw(sheet).text((left + 4, top + 2), label, fill="black")
     with atomic_path(path) as temporary:
-        sheet.save(temporary)
+        mark = PngImagePlugin.PngInfo()
+        mark.add_text("Software", _SOFTWARE)
+        sheet.save(temporary, pnginfo=mark)
+
+
+def is_contact_sheet(path: Path) -> bool:
+    """Whether a file is a PNG that `write_contact_sheet` wrote."""
+    with contextlib.suppress(OSError), Image.open(path) as picture:
+        return picture.info.get("Software") == _SOFTWARE
+    return False

@@ -87,6 +87,7 @@ def original_humanoid():
                 **dict(zip(["Param0", "Param1", "Param2"], sizes)),
                 Shape=shape.kind,
                 Mass=body.masses[index],
+                EnableFallContact=int(index not in body.feet),
             )
         )
     motors = [{"Kp": kp, "Kd": kp / 10} for kp in body.stiffness]

@@ -7,7 +7,7 @@ import pytest
 from deepmimic.character.humanoid import humanoid
 from deepmimic.character.model import Character
 from deepmimic.character.shapes import Shape
-from deepmimic.character.surfaces import shape_surface
+from deepmimic.character.surface import shape_surface
 from deepmimic.geometry import quaternion as quat
 from deepmimic.geometry.hull import hull_corners, hull_triangles
 from tfharness import checkpoint
@@ -37,7 +37,8 @@ def test_a_checkpoint_carries_a_character_and_any_change_makes_another(tmp_path)
 def test_a_surface_is_closed_and_faces_outwards(kind, half_extents, radius, expected):
     turn = quat.from_rotation_vector(np.array([0.3, 1, 2]))
     shape = Shape(0, kind, np.array([5.0, 6, 7]), turn, np.array(half_extents, float), radius)
-    assert 0.93 < volume(*shape_surface(shape)) / expected < 1 + 1e-9
+    surface = shape_surface(shape)
+    assert 0.93 < volume(surface.vertices, surface.faces) / expected < 1 + 1e-9
 
 
 def test_a_hull_holds_every_point_and_keeps_only_corners():

@@ -9,18 +9,20 @@ import numpy as np
 import pytest
 
 import tfharness as th
+from deepmimic import read_motion
 from deepmimic.character import kinematics
 from deepmimic.character.humanoid import humanoid
 from deepmimic.character.loading import load_character
-from deepmimic.engine.bullet import connect, pybullet
-from deepmimic.engine.simulator import Simulator, read_links
+from deepmimic.character.mesh_files import read_hulls
+from deepmimic.engine.bullet.client import connect, pybullet
 from deepmimic.geometry import quaternion as quat
+from deepmimic.skills.catalogue import clip_path
 from tests.character import robots
 from tests.character.robots import FACES, TETRAHEDRON, joint, link, robot, walker
-from tests.support import ROOT, saved_variants
+from tests.engine.test_engines import ONLY, Rig
+from tests.support import saved_variants
 
 BALL = '<sphere radius="0.05"/>'
-SAMPLES = ROOT.parent / "shared" / "inputs" / "characters"
 
 
 def at_rest(character):
@@ -64,15 +66,12 @@ def test_any_axes_give_the_links_that_bullet_finds_in_the_file_itself(write, see
     ours = kinematics.forward(character, pose)
     np.testing.assert_allclose(ours.positions[1:], theirs, atol=1e-6)
 
-    simulator = Simulator(character, 1, True, "box")
-    simulator.reset(pose._replace(root_position=20 * quat.Y, spins=turns))
-    links = read_links(character, [simulator])
+    rig = Rig(character, "bullet").reset(pose._replace(root_position=20 * quat.Y, spins=turns))
+    links, world = rig.engine.bodies(ONLY).links, rig.engine.worlds[0]
     back = kinematics.inverse(character, links)
     assert quat.angle_between(back.rotations, pose.rotations).max() < 1e-7
     np.testing.assert_allclose(back.spins[0], turns, atol=1e-7)
-    near = pybullet.getClosestPoints(
-        simulator.body, simulator.floor, 50, physicsClientId=simulator.client
-    )
+    near = pybullet.getClosestPoints(world.body, world.floor, 50, physicsClientId=world.client)
     heights = [point[8] for point in sorted(near, key=lambda point: point[3])]
     np.testing.assert_allclose(kinematics.clearances(character, links)[0], heights, atol=2e-3)
 
@@ -121,38 +120,79 @@ def test_the_originals_format_and_its_controller_however_they_were_saved(write):
         load_character(write("man.txt", text), write("c.txt", '{"PDControllers": [{}]}'))
 
 
-@pytest.mark.skipif(not SAMPLES.exists(), reason="the sample files aren't here")
-def test_real_files():
-    data = SAMPLES / "deepmimic" / "data" / "characters"
-    check_is_the_humanoid(load_character(data / "humanoid3d.txt"))
-    dog, g1 = load_character(data / "dog3d.txt"), load_character(SAMPLES / "g1.urdf")
-    assert (dog.link_count, round(dog.masses.sum()), dog.stiffness[1]) == (23, 29, 500)
-    assert (g1.action_size, round(g1.masses.sum(), 1), len(g1.ends)) == (29, 33.3, 4)
+def test_the_originals_defaults_and_the_turn_of_its_root(write):
+    content = json.loads(robots.original_humanoid()[0])
+    del content["BodyDefs"][8]["EnableFallContact"]
+    content["Skeleton"]["Joints"][0]["AttachThetaY"] = 0.5
+    character = load_character(write("man.txt", json.dumps(content)))
+    assert character.may_touch_floor.tolist() == [5, 8, 11]
+    plain, turned = (read_motion(clip_path("walk"), one).links() for one in (None, character))
+    expected = quat.rotate(quat.about(quat.Y, 0.5), plain.positions)
+    np.testing.assert_allclose(turned.positions, expected, atol=1e-6)
+
+
+def test_a_guard_on_a_shin_is_no_foot(write):
+    parts = [
+        link(f"{leg}_{name}", 0.02, '<sphere radius="0.01"/>')
+        + joint(f"to_{leg}_{name}", f"{leg}_shin", f"{leg}_{name}", at, "fixed")
+        for leg in robots.LEGS
+        for name, at in (("guard", "0.2 0 -0.19"), ("foot", "0 0 -0.21"))
+    ]
+    character = load_character(write("a.urdf", walker(*parts)))
+    assert names(character, character.feet) == [f"{leg}_foot" for leg in robots.LEGS]
 
 
 def test_a_urdf_reads_alike_however_it_was_saved(write, walker):
     variants = saved_variants(robots.walker())
     for name in set(variants) - {"upper", "comment"}:
         assert load_character(write("other.urdf", variants[name])) == walker, name
+    latin = (
+        robots.walker().replace('"1.0"', '"1.0" encoding="ISO-8859-1"').replace("back", "b\xe4ck")
+    )
+    assert "b\xe4ck_left_shin" in load_character(write("latin.urdf", latin.encode("latin-1"))).names
     world = '<link name="world"/>', joint("free", "world", "body", "0 0 0", "floating")
     assert load_character(write("other.urdf", robots.walker(*world))) == walker
+
+
+def collada(*placings):
+    """The tetrahedron in units of half a metre, once for each of these transforms."""
+    nodes = "".join(f'<node>{step}<instance_geometry url="#g"/></node>' for step in placings)
+    return f"""<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">
+    <asset><unit name="half" meter="0.5"/></asset><library_geometries><geometry id="g"><mesh>
+    <source id="s"><float_array id="f">{" ".join(map(str, TETRAHEDRON.ravel()))}</float_array>
+    <technique_common><accessor source="#f" count="4" stride="3"><param name="X" type="float"/>
+    <param name="Y" type="float"/><param name="Z" type="float"/></accessor></technique_common>
+    </source><vertices id="v"><input semantic="POSITION" source="#s"/></vertices>
+    <triangles count="4"><input semantic="VERTEX" source="#v" offset="0"/>
+    <p>{" ".join(map(str, FACES.ravel()))}</p></triangles></mesh></geometry></library_geometries>
+    <library_visual_scenes><visual_scene id="all">{nodes}</visual_scene></library_visual_scenes>
+    <scene><instance_visual_scene url="#all"/></scene></COLLADA>"""
+
+
+def test_a_geometry_that_is_placed_twice_counts_twice(write):
+    (hull,) = read_hulls(write("a.dae", collada("", "<translate>4 0 0</translate>")))
+    assert np.ptp(hull, axis=0).tolist() == [2.5, 0.5, 0.5]
+
+
+def test_a_mesh_that_git_lfs_has_not_fetched_says_so(write):
+    with pytest.raises(th.FileError, match="git lfs pull"):
+        read_hulls(write("a.stl", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n"))
 
 
 def mesh_files():
     corners = TETRAHEDRON[FACES]
     points = [" ".join(map(str, point)) for point in TETRAHEDRON]
-    ascii_stl = "".join(f"vertex {points[index]}\n" for face in FACES for index in face)
+    ascii_stl = "".join(
+        f"facet normal 0 0 0\nouter loop\n{''.join(f'vertex {points[i]}{chr(10)}' for i in face)}"
+        "endloop\nendfacet\n"
+        for face in FACES
+    )
     triangles = b"".join(struct.pack("<12fH", 0, 0, 0, *face.ravel(), 0) for face in corners)
-    collada = f"""<COLLADA><asset><unit meter="0.5"/></asset><library_geometries><geometry id="g">
-        <mesh><source id="s"><float_array>{" ".join(points)}</float_array></source><vertices>
-        <input semantic="POSITION" source="#s"/></vertices></mesh></geometry></library_geometries>
-        <library_visual_scenes><visual_scene><node><scale>2 2 2</scale>
-        <instance_geometry url="#g"/></node></visual_scene></library_visual_scenes></COLLADA>"""
     return {
         "a.obj": "".join(f"v {point}\nvn 9 9 9\n" for point in points),
         "b.stl": f"solid b\n{ascii_stl}endsolid\n",
         "c.STL": b"solid".ljust(80) + struct.pack("<I", 4) + triangles,
-        "d.dae": collada,
+        "d.dae": collada("<scale>2 2 2</scale>"),
     }
 
 
@@ -182,11 +222,17 @@ PAIR = link("a", 1, BALL), link("b", 1, BALL)
         (robot(*PAIR, joint("x", "a", "c", "0 0 0")), "names c, which is no link"),
         (robot(*PAIR, joint("x", "a", "b", "0 nan 0")), "xyz in <origin> of x"),
         (robot(*PAIR, joint("x", "a", "b", "0 0 0", axis="0 0 0")), "axis of no length"),
+        (
+            robot(
+                *(link(n, 0, '<box size="1 1 0"/>') for n in "ab"), joint("x", "a", "b", "0 0 0")
+            ),
+            "flat",
+        ),
         (robot(link("a", -1, BALL)), "value in <mass> of a"),
         (robot('<xacro:include filename="leg.xacro"/>'), "it is xacro"),
         (robot(link("a", "${mass}", BALL)), "it is xacro"),
         (robot(*(f'<link name="{index}"/>' for index in range(101))), "limit is 100"),
-        (LAUGHS, "XML entity 'a'"),
+        (LAUGHS, "XML entity"),
         (" " * 2**24 + "<robot/>", "limit of 16 MB"),
         ("<mujoco/>", "isn't a URDF"),
         (walker()[:300], "isn't valid XML at line"),

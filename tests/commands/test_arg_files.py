@@ -12,9 +12,9 @@ from deepmimic.cli.arg_files import translate
 from deepmimic.legacy.agent_file import read_agent_file
 from deepmimic.legacy.arg_file import ArgFile
 from deepmimic.skills.catalogue import CATALOGUE, load_skill, policy_path
-from deepmimic.training import recipe
+from deepmimic.training.config import resolve
 from tests.character import robots
-from tests.support import ROOT, saved_variants
+from tests.support import BRIEF_EVALUATION, saved_variants
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfharness.errors.HarnessWarning")
 BACKFLIP = "run_humanoid3d_backflip_args.txt"
@@ -60,7 +60,7 @@ def test_every_stock_file_trains_and_runs(skill):
         (1024, 512),
     )
     assert args.skill.fall_contact_bodies == load_skill(skill).fall_contact_bodies
-    config, _ = recipe.settings_for(args.skill, False, args.settings)
+    config = resolve([args.skill], args.settings).ppo
     assert config.num_envs * config.rollout_steps == pytest.approx(4096, abs=20)
     name = f"run_humanoid3d_{skill}_args.txt"
     if skill in ("backflip", "jump", "spinkick", "walk"):
@@ -72,6 +72,7 @@ def test_every_stock_file_trains_and_runs(skill):
 
 def test_training_honours_what_applies_and_says_once_what_does_not(command):
     flags = "--steps", 8, "--workers", 0, "--set", "num_envs=2", "--set", "rollout_steps=4"
+    flags += tuple(BRIEF_EVALUATION.split())
     result = command(
         "deepmimic", "--arg_file", "train_humanoid3d_kick_args.txt", "--output_path", "a", *flags
     )
@@ -104,6 +105,15 @@ def test_a_character_and_its_controller_are_read_and_the_stock_ones_are_the_huma
     assert args.skill.clip.character.masses.sum() == 51
     assert args.skill.fall_contact_bodies == load_skill("walk").fall_contact_bodies
     assert "hidden_sizes" not in args.settings
+
+    (tmp_path / "humanoid3d_ctrl.txt").unlink()  # as in pybullet's data, which has no such file
+    edited = translated(path, *own, "humanoid3d_ctrl.txt").skill.clip.character
+    assert (edited.masses.sum(), edited.stiffness[1]) == (51, 1000)
+
+
+def test_a_checkpoint_that_the_user_names_must_exist():
+    with pytest.raises(th.FileError, match="doesn't exist"):
+        translated(BACKFLIP, "--model_files", "mine/humanoid3d_backflip.ckpt")
 
 
 def test_files_as_people_save_them_read_like_clean_ones(tmp_path):
@@ -156,22 +166,3 @@ def test_what_cannot_be_honoured_is_refused(command, tmp_path, text, phrases):
     (tmp_path / "agent.txt").write_text(json.dumps({"ActorNet": "fc_3layers"}))
     (tmp_path / "args.txt").write_text(text)
     command("deepmimic", "--arg_file", "args.txt").refused(*phrases)
-
-
-def test_files_that_users_have_brought(command):
-    folder = ROOT.parent / "shared" / "inputs"
-    if not folder.exists():
-        pytest.skip("the sample files aren't here")
-    info = "deepmimic", "motion", "info", "--json"
-    assert command(*info, folder / "motion_from_video_hmmr.txt").json["frames"] == 187
-    assert command(*info, folder / "motion_single_frame_tpose.txt").json["frames"] == 1
-    command(*info, folder / "motion_ros_frames_null.txt").refused("holds no frames")
-    command("deepmimic", "--arg_file", folder / "args_crlf_atlas.txt").refused("lacks: 15 16")
-    command("deepmimic", "--arg_file", folder / "args_fork_unknown_keys.txt").refused("strike_res")
-    command(
-        "deepmimic",
-        "--arg_file",
-        "train_humanoid3d_walk_args.txt",
-        "--agent_files",
-        folder / "agent_fc_3layers.txt",
-    ).refused("fc_3layers_1024units")

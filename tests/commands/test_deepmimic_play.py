@@ -12,8 +12,8 @@ import pytest
 from PIL import Image, ImageSequence
 
 import deepmimic
-from deepmimic.evaluation import rules_for
 from deepmimic.legacy.checkpoint import shipped_prefix
+from deepmimic.sim.task import Task
 from deepmimic.skills.catalogue import CATALOGUE, clip_path, policy_path
 from tests.motion.rigs import joint_positions, rig_text
 from tests.support import CHILD_ENV, has_ended, python, start_python, wait_until
@@ -131,10 +131,8 @@ def test_a_push_is_felt_and_drawn(command):
 
 
 def test_each_heading_gets_its_share_of_the_time(command, monkeypatch):
-    asked, steer = [], deepmimic.DeepMimicEnv.steer
-    monkeypatch.setattr(
-        deepmimic.DeepMimicEnv, "steer", lambda env, to: steer(env, to) or asked.append(to)
-    )
+    asked = []
+    monkeypatch.setattr(Task, "steer", lambda task, indices, to: asked.append(np.degrees(to)))
     command("deepmimic", "run", "walk", "--headings", "-45,0,90", "--seconds", 0.3, "--headless")
     assert asked == [-45] * 3 + [0] * 3 + [90] * 3
 
@@ -169,6 +167,7 @@ def test_sigterm_leaves_no_part_of_a_video(tmp_path):
         "motion convert walk map.json",
         "motion join walk mine.txt:2 --out mine.txt",
         "motion preview clip.png",
+        "motion convert walk notes.txt --overwrite",
     ],
 )
 def test_no_input_and_no_file_of_another_kind_is_overwritten(command, tmp_path, words):
@@ -183,13 +182,50 @@ def test_no_input_and_no_file_of_another_kind_is_overwritten(command, tmp_path, 
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize(
+    "words",
+    ["run walk --seconds 0.1 --save-motion", "motion convert kick", "motion join walk kick --out"],
+)
+def test_a_users_capture_is_replaced_only_when_asked(command, tmp_path, words):
+    (tmp_path / "mine.bvh").write_text(rig_text("cmu"))
+    command("deepmimic", *words.split(), "mine.bvh").refused("--overwrite")
+    assert (tmp_path / "mine.bvh").read_text() == rig_text("cmu")
+    assert command("deepmimic", *words.split(), "mine.bvh", "--overwrite").status == 0
+    assert (tmp_path / "mine.bvh").read_text() != rig_text("cmu")
+
+
+def test_a_preview_replaces_only_its_own_picture_unless_that_is_named(command):
+    words = "deepmimic", "motion", "preview", "walk", "--size", "16x16"
+    assert [command(*words).status for _ in range(2)] == [0, 0]
+    Image.new("RGB", (3, 3)).save("walk.png")
+    command(*words).refused("walk.png")
+    assert command(*words, "--out", "walk.png").status == 0
+
+
+def test_a_name_that_is_a_skill_and_a_path_is_refused_naming_both(command, tmp_path):
+    for folder, source, name in (("run", clip_path, "a.txt"), ("kick", policy_path, "best.tfh")):
+        (tmp_path / folder).mkdir()
+        shutil.copy(source("walk"), tmp_path / folder / name)
+    command("deepmimic", "train", "run", "--out", "a").refused("./run", "stock:run")
+    command("deepmimic", "eval", "kick").refused("./kick", "stock:kick")
+    briefly = "--seconds", 0.1, "--json"
+    played = [command("deepmimic", "run", name, *briefly).json for name in ("./kick", "stock:kick")]
+    assert [result["skill"] for result in played] == ["walk", "kick"]
+
+
+def test_a_pybullet_checkpoint_that_does_not_name_its_skill_asks_for_it(command):
+    for file in shipped_prefix("walk").parent.glob("humanoid3d_walk.ckpt.*"):
+        shutil.copy(file, file.name.replace("humanoid3d_walk", "agent0_model"))
+    command("deepmimic", "eval", "agent0_model.ckpt").refused("Name the skill")
+
+
 def test_the_simulated_motion_is_saved_in_either_format(command, tmp_path):
     for name in ("a.txt", "a.bvh"):
         command("deepmimic", "run", "walk", "--seconds", 1, "--save-motion", name)
     clip = deepmimic.read_motion("a.txt")
     assert (len(clip), clip.duration) == (31, pytest.approx(1))
     with deepmimic.load_policy("walk") as policy:
-        with deepmimic.DeepMimicEnv("walk", **rules_for(policy)) as env:
+        with deepmimic.make_env(policy) as env:
             obs, _ = env.reset(options={"phase": 0.0})
             for frame in range(1, 31):
                 obs = env.step(policy.act(obs).action)[0]
@@ -253,6 +289,8 @@ def test_convert_info_and_preview(command, tmp_path):
         ("motion join walk:0 kick --out a.txt", "whole number"),
         ("motion join walk kcik --out a.txt", "Did you mean kick"),
         ("motion info .", "Can't read"),
+        ("motion info nowhere/walk --character laikago", "is no file"),
+        ("run walk --policy pybullet --engine mujoco", "need the engine bullet"),
         ("motion", "COMMAND"),
     ],
 )
@@ -266,16 +304,18 @@ import os, subprocess, sys, threading, time
 import numpy as np
 import deepmimic, tfharness as th
 from deepmimic.cli import main, run
-from deepmimic.viewing.window import Window, pybullet
+from deepmimic.sim.pushes import Pushes
+from deepmimic.sim.task import Task
+from deepmimic.viewing.window import Window
 
 class Limp(th.Policy):
     def act(self, obs, state=None, *, rng=None):
-        return th.Step(np.zeros(28))
+        return th.Step(np.zeros((1, 28)))
 
 def spy(window, poses, push, seconds, show=Window.show):
     still_open = show(window, poses, push, seconds)
     windows[:] = [window]
-    distances.append(pybullet.getDebugVisualizerCamera()[10])
+    distances.append(window._camera.distance)
     return still_open
 
 def do(*words, until):
@@ -286,9 +326,10 @@ def do(*words, until):
 
 windows, distances, shoves, headings = [], [], [], []
 Window.show, run.skill_and_policy = spy, lambda args: (deepmimic.load_skill("walk"), Limp())
-deepmimic.DeepMimicEnv.shove = lambda env, force: shoves.append(force)
-deepmimic.DeepMimicEnv.steer = lambda env, degrees: headings.append(degrees)
-threading.Thread(target=main, args=(["run", "--gui", "--push", "50"],), daemon=True).start()
+Pushes.shove = lambda pushes, index, force: shoves.append(force)
+Task.steer = lambda task, indices, radians: headings.append(radians)
+words = ["run", "--gui", "--engine", "mujoco", "--push", "50"]
+threading.Thread(target=main, args=(words,), daemon=True).start()
 do("key", "x", until=lambda: len(distances) > 1)
 do("key", "space", until=lambda: windows[0].paused)
 before = len(distances)

@@ -7,16 +7,20 @@ import numpy as np
 import pytest
 
 import deepmimic
-from deepmimic import training
+from deepmimic.engine.base import PhysicsConfig
+from deepmimic.record import Record
 from deepmimic.skills.catalogue import clip_path
-from deepmimic.skills.record import SkillRecord
-from deepmimic.training import recipe, warm_start
+from deepmimic.training import imitation
 from tests.motion.rigs import rig_text
 from tests.support import ROOT, assert_identical, python
 from tfharness import checkpoint
 from tfharness.runs import metrics
 
-TINY = ["--set", "num_envs=4", "--set", "rollout_steps=20", "--json"]
+TINY = [
+    word
+    for setting in ("num_envs=4", "rollout_steps=20", "eval_episodes=2", "eval_seconds=1")
+    for word in ("--set", setting)
+]
 REHEARSAL = [
     word
     for setting in ("steps=240", "horizon=3", "units=8")
@@ -25,18 +29,8 @@ REHEARSAL = [
 OBS = np.random.RandomState(0).randn(3, 175)
 
 
-@pytest.fixture(autouse=True)
-def short_evaluations(monkeypatch):
-    evaluate = deepmimic.evaluate
-    monkeypatch.setattr(
-        training,
-        "evaluate",
-        lambda skill, policy, workers: evaluate(skill, policy, 2, max_seconds=1),
-    )
-
-
 def train(command, *words, workers=0):
-    return command("deepmimic", "train", *words, *TINY, "--workers", workers)
+    return command("deepmimic", "train", *words, *TINY, "--json", "--workers", workers)
 
 
 @pytest.mark.long
@@ -57,8 +51,18 @@ def test_resuming_with_other_workers_changes_no_bit(command):
 
 
 @pytest.mark.smoke
-def test_a_rehearsal_resumes_exactly_and_then_ppo_takes_over(command):
-    memory = "--lstm", 4, "--set", "use_prev_action=true", "--set", "use_prev_reward=true"
+@pytest.mark.parametrize("engine", ["mujoco", pytest.param("bullet", marks=pytest.mark.long)])
+def test_a_rehearsal_resumes_exactly_and_then_ppo_takes_over(command, engine):
+    memory = (
+        "--engine",
+        engine,
+        "--lstm",
+        4,
+        "--set",
+        "use_prev_action=true",
+        "--set",
+        "use_prev_reward=true",
+    )
     train(command, "kick", "--out", "a", "--steps", 320, *REHEARSAL, *memory)
     train(command, "kick", "--out", "b", "--steps", 160, *REHEARSAL, *memory, workers=2)
     assert checkpoint.read("b/latest.tfh")["agent"]["tutor"] is not None
@@ -93,6 +97,7 @@ def test_a_shipped_policys_command_makes_it_again(command, tmp_path):
     assert (record["steps"], record["curve"][-1]["steps"]) == (240, 240)
 
 
+@pytest.mark.filterwarnings("ignore::tfharness.errors.HarnessWarning")
 def test_a_checkpoint_carries_its_bvh_clip(command, tmp_path):
     (tmp_path / "mine.bvh").write_text(rig_text("mixamo"))
     assert train(command, "mine.bvh", "--out", "a", "--minutes", 1e-6).json["steps"] == 80
@@ -109,12 +114,12 @@ def test_a_policy_of_ours_passes_on_its_weights(command, extra):
     train(command, "walk", "--out", "a", "--steps", 0, "--init-from", "walk", *extra)
     with deepmimic.load_policy("walk") as teacher, deepmimic.load_policy("a") as student:
         np.testing.assert_allclose(student.act(OBS).action, teacher.act(OBS).action, atol=1e-4)
-        assert student.metadata["deepmimic"]["init_from"]["by"] == "weights"
+        assert Record.of(student).init_from.by == "weights"
 
 
 @pytest.mark.long
 def test_pybullets_policy_is_imitated(command, monkeypatch):
-    monkeypatch.setattr(warm_start, "IMITATION_ROUNDS", 8)
+    monkeypatch.setattr(imitation, "ROUNDS", 8)
     lives = []
     for start in (["--from-scratch"], ["--init-from", "pybullet"]):
         size = "--set", "num_envs=16", "--set", "rollout_steps=50"
@@ -141,13 +146,14 @@ def test_the_humanoid_starts_from_the_base_model_unless_told_not_to(command):
     scores = {}
     for flags in ([], ["--from-scratch"]):
         result = train(command, "run", "--out", "a", "--steps", 0, "--overwrite", *flags).json
-        record = SkillRecord.read(checkpoint.read("a/latest.tfh")["policy"]["metadata"])
+        record = Record.read(checkpoint.read("a/latest.tfh")["policy"]["metadata"])
         scores[record.init_from] = result["score"]
-        assert record.playing_rules["floor"] == "box"
+        assert record.task.floor == "box"
     assert scores["base.tfh", "weights"] > scores[None] + 0.1
     for words, message in [
         (["--init-from", "walk"], "started from scratch"),
         (["--set", "floor=plane"], "floor is box"),
+        (["--engine", "mujoco"], "engine is bullet"),
         (["--set", "interface=lookahead"], "interface is native"),
     ]:
         train(command, "--out", "a", "--resume", *words).refused(message)
@@ -170,8 +176,42 @@ def test_one_policy_learns_a_folder_of_clips_and_starts_a_policy_for_one(command
         assert one.act(OBS).action.shape == (3, 28)
 
 
-def test_with_no_limit_a_run_stops_when_its_score_stands_still(command, monkeypatch):
-    monkeypatch.setattr(recipe, "pace_for", lambda record: recipe.Pace(80, 10))
-    still = "--set", "rehearsal_steps=0", "--set", "warmup_steps=9999"
-    result = train(command, "kick", "--out", "a", *still, "--set", "normalizer_steps=0").json
-    assert (result["steps"], result["converged"]) == (160, True)
+@pytest.mark.parametrize(("seconds", "stops"), [(0.1, True), (3, False)])
+def test_a_run_stops_when_its_score_stands_still_but_never_while_it_falls(
+    command, monkeypatch, seconds, stops
+):
+    monkeypatch.setattr("deepmimic.training.train.MAX_STEPS", 32)
+    still = "rehearsal_steps=0 warmup_steps=999 normalizer_steps=0"
+    still += " num_envs=2 rollout_steps=4 eval_every=8"
+    settings = f"{still} eval_patience=1 eval_episodes=1 eval_seconds={seconds}"
+    flags = [word for setting in settings.split() for word in ("--set", setting)]
+    result = command(
+        "deepmimic", "train", "walk", "--out", "a", "--workers", 0, *flags, "--json"
+    ).json
+    assert (result["steps"], result["converged"]) == ((16, True) if stops else (32, False))
+    assert (result["whole_clip"], result["fall_time"] is None) == (stops, stops)
+
+
+def test_a_policy_is_played_with_the_substeps_and_the_engine_that_it_learned(command):
+    train(command, "walk", "--out", "a", "--steps", 0, "--set", "substeps=5", "--engine", "mujoco")
+    with deepmimic.make_env("a") as env, deepmimic.make_env("a", "kick", engine="bullet") as other:
+        assert (env.skill.name, other.skill.name) == ("walk", "kick")
+        assert env.task.engine.config == PhysicsConfig("mujoco", 5)
+        assert other.task.engine.config == PhysicsConfig("bullet", 5)
+
+
+def test_the_trainer_learns_a_clip_that_the_base_model_drops(tmp_path):
+    clip = deepmimic.load_skill("walk").clip
+    backwards = clip.replace(
+        times=1.3 * clip.times,
+        root_positions=clip.root_positions[::-1],
+        rotations=clip.rotations[::-1],
+    )
+    settings = {"eval_episodes": 4, "eval_seconds": 4, "rehearsal_horizon": 16}
+    before, after = (
+        deepmimic.train(
+            backwards, tmp_path, steps=steps, workers=0, settings=settings, resume=steps > 0
+        )
+        for steps in (0, 4000)
+    )
+    assert after["score"] > before["score"] + 0.2

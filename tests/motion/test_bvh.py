@@ -11,10 +11,8 @@ from deepmimic import load_skill, read_motion, write_motion
 from deepmimic.character import kinematics
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import limits, placing
-from deepmimic.motion.formats import convert_bvh
-from deepmimic.motion.review import review
 from tests.motion.rigs import HUMANOID, TRUTH, joint_positions, rig_text
-from tests.support import ROOT, saved_variants
+from tests.support import saved_variants
 
 TEXT = rig_text("cmu")
 HEAD, _, ROWS = TEXT.partition("0.0333333\n")
@@ -60,17 +58,6 @@ def test_each_family_gives_back_the_walk_that_it_was_made_from(convert, tmp_path
     assert max(result.error_degrees, independent_error(tmp_path / "a.bvh", result)) < 0.1
 
 
-@pytest.mark.parametrize("name", ["cmu_12_01_walk", "mixamo", "zup_mixed_euler_orders"])
-def test_real_files_convert_with_no_options(name):
-    path = ROOT.parent / "shared" / "inputs" / f"bvh_{name}.bvh"
-    if not path.exists():
-        pytest.skip("the sample files aren't here")
-    result = convert_bvh(path)
-    assert max(result.error_degrees, independent_error(path, result)) < 0.1
-    assert quat.heights_of_axes(result.clip.rotations[:, 0])[:, 1].min() > 0.9
-    assert review(result.clip) == list(result.clip.warnings)
-
-
 def test_an_odd_skeleton_is_refused_until_it_is_mapped(convert):
     with pytest.raises(
         th.FileError, match=r"a\.bvh: can't find these joints: right_hip, .*left_wrist"
@@ -102,10 +89,15 @@ def test_files_as_people_save_them_read_like_a_clean_one(convert):
         assert clip.resembles(clean) and not clip.warnings
 
 
-@pytest.mark.parametrize(("rows", "declared"), [(39, 5), (39, 10**12), (1, 39)])
-def test_a_wrong_frame_count_warns(convert, rows, declared):
-    clip = convert(HEAD.replace("Frames: 39", f"Frames: {declared}") + "".join(ROWS[:rows])).clip
-    assert (len(clip), f"but holds {rows}" in clip.warnings[0]) == (rows, True)
+def test_more_frames_than_declared_are_read_with_a_warning(convert):
+    clip = convert(TEXT.replace("Frames: 39", "Frames: 5")).clip
+    assert (len(clip), "but holds 39" in clip.warnings[0]) == (39, True)
+
+
+@pytest.mark.parametrize(("rows", "declared"), [(39, 10**12), (1, 39)])
+def test_fewer_frames_than_declared_are_refused(convert, rows, declared):
+    with pytest.raises(th.FileError, match="cut off"):
+        convert(HEAD.replace("Frames: 39", f"Frames: {declared}") + "".join(ROWS[:rows]))
 
 
 @pytest.mark.parametrize(

@@ -47,12 +47,10 @@ def test_velocities_turn_with_the_loop():
     np.testing.assert_allclose(moved, links.velocities[0], atol=1e-3)
 
 
-def test_stock_clips_and_released_states_go_straight_on():
+def test_stock_clips_go_straight_on_and_a_state_keeps_its_turn():
     assert [read_motion(path).turn for path in MOTIONS.glob("humanoid3d_*.txt")] == [0] * 15
     state = round_a_circle(45).get_state()
-    assert Clip.from_state(state).turn == Clip(**state).turn == pytest.approx(np.pi / 4)
-    del state["turns"]
-    assert Clip.from_state(state).turn == 0
+    assert Clip.from_state(state).turn == pytest.approx(np.pi / 4)
 
 
 @pytest.mark.parametrize(("turn", "wobble"), [(30, 0), (-45, 1), (10, 0.5), (0, 0)])

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.path import Path as Polygon
+from PIL import Image, ImageSequence
 
 import tfharness as th
 from deepmimic import load_skill
@@ -108,3 +109,17 @@ def test_a_video_that_ffmpeg_gives_up_on_is_refused(tmp_path):
     with pytest.raises(th.FileError, match="ffmpeg stopped early"):
         video.write_video(np.zeros((2, 33, 33, 3), np.uint8), tmp_path / "a.mp4", 30, 2)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_fast_gif_drops_frames_and_keeps_its_speed(tmp_path):
+    frames = np.random.RandomState(0).randint(256, size=(90, 16, 16, 3), dtype=np.uint8)
+    video.write_video(frames, tmp_path / "a.gif", 60, 90)
+    with Image.open(tmp_path / "a.gif") as gif:
+        milliseconds = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
+    assert min(milliseconds) >= 20 and sum(milliseconds) == pytest.approx(1500, abs=40)
+
+
+def test_a_missing_ffmpeg_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(tmp_path / "gone"))
+    with pytest.raises(th.FileError, match="ffmpeg wasn't found"):
+        video.write_video(np.zeros((2, 32, 32, 3), np.uint8), tmp_path / "a.mp4", 30, 2)

@@ -9,10 +9,11 @@ from tests.support import ROOT, python
 
 #: From the bottom up. A part may import itself and those before it.
 LAYERS = {
-    "tfharness": "__init__ errors system migrations checkpoint schedules spaces config rollout testing graph "
-    "recording tf1 reference policies agents importers runs diagnostics cli toolkit __main__",
-    "deepmimic": "assets geometry character motion engine viewing skills sim legacy policies "
-    "evaluation playback training cli __init__ __main__",
+    "tfharness": "__init__ errors system schedules spaces migrations checkpoint config rollout "
+    "testing graph recording tf1 reference policies agents importers runs diagnostics cli "
+    "toolkit __main__",
+    "deepmimic": "assets geometry character motion engine viewing skills sim migrations record "
+    "legacy policies episodes evaluation playback training cli __init__ __main__",
 }
 #: All of tfharness that deepmimic may import, besides its public names.
 SURFACE = "tfharness.errors", "tfharness.checkpoint", "tfharness.system", "tfharness.toolkit"
@@ -93,10 +94,11 @@ def test_deepmimic_keeps_to_the_stated_surface_of_tfharness():
 @pytest.mark.parametrize(
     ("library", "homes"),
     [
-        ("tensorflow", ("tfharness.graph.compat", "tfharness.tf1.")),
-        ("pybullet", ("deepmimic.engine.bullet",)),
+        ("tensorflow", ("tfharness.graph.compat", "tfharness.graph.op_seeds", "tfharness.tf1.")),
+        ("pybullet", ("deepmimic.engine.bullet.client",)),
+        ("mujoco", ("deepmimic.engine.mujoco.", "deepmimic.viewing.")),
         ("pybullet_envs", ()),
-        ("pickle", ("tfharness.importers.",)),
+        ("pickle", ("tfharness.importers.", "tfharness.tf1.contrib.text")),
     ],
 )
 def test_a_library_is_imported_in_one_place(library, homes):
@@ -110,7 +112,7 @@ import os, sys
 before = set(os.environ)
 import deepmimic.cli, tfharness.cli, tfharness as th
 deepmimic.cli.build_parser(), tfharness.cli.build_parser()
-assert "pybullet" not in sys.modules
+assert not {"pybullet", "mujoco"} & set(sys.modules)
 th.WorkerPool, th.ReplayBuffer, th.GaussianNoise, th.PPOConfig, th.testing
 deepmimic.DeepMimicEnv("walk").reset()
 assert "tensorflow" not in sys.modules

@@ -9,11 +9,9 @@ import shlex
 
 import pytest
 
-import deepmimic
-from deepmimic import training
-from deepmimic.training import warm_start
+from deepmimic.training import imitation
 from tests.motion.rigs import rig_text
-from tests.support import ROOT
+from tests.support import BRIEF_EVALUATION, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TINY_RUN = "--steps 4 --workers 0 --set num_envs=1 --set rollout_steps=4"
@@ -21,8 +19,8 @@ SHORTCUTS = {
     "deepmimic run": "--seconds 0.1",
     "deepmimic --arg_file run": "--seconds 0.1",
     "deepmimic eval": "--episodes 1 --workers 0",
-    "deepmimic train": TINY_RUN,
-    "deepmimic --arg_file train": TINY_RUN,
+    "deepmimic train": f"{TINY_RUN} {BRIEF_EVALUATION}",
+    "deepmimic --arg_file train": f"{TINY_RUN} {BRIEF_EVALUATION}",
     "tfharness train Pendulum-v1 --algo": "--steps 4",
     "tfharness train": TINY_RUN,
 }
@@ -41,12 +39,7 @@ def blocks(page):
 )
 def test_code_blocks_run(page, command, tmp_path, monkeypatch):
     (tmp_path / "walk.bvh").write_text(rig_text("cmu"))
-    monkeypatch.setattr(warm_start, "IMITATION_ROUNDS", 1)
-    monkeypatch.setattr(
-        training,
-        "evaluate",
-        lambda skill, policy, workers: deepmimic.evaluate(skill, policy, 1, max_seconds=0.1),
-    )
+    monkeypatch.setattr(imitation, "ROUNDS", 1)
     names = {"__name__": "__docs__"}
     monkeypatch.syspath_prepend(str(tmp_path))
     for file_name, language, code in blocks(page):

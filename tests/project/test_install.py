@@ -26,8 +26,10 @@ def requirements(monkeypatch):
     monkeypatch.setattr("setuptools.setup", options.update)
     runpy.run_path(str(ROOT / "setup.py"))
 
-    def on(system, python_version):
-        environment = {"sys_platform": system, "python_version": python_version}
+    def on(system, python_version, machine="x86_64"):
+        environment = dict(
+            sys_platform=system, python_version=python_version, platform_machine=machine
+        )
         ranges = {}
         for wanted in map(Requirement, options["install_requires"]):
             if not wanted.marker or wanted.marker.evaluate(environment):
@@ -37,12 +39,22 @@ def requirements(monkeypatch):
     return on
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.11", "3.13"])
-def test_only_linux_is_asked_to_install_pybullet(requirements, version):
-    systems = "linux", "darwin", "win32"
-    assert [system for system in systems if "pybullet" in requirements(system, version)] == [
-        "linux"
-    ]
+@pytest.mark.parametrize(
+    ("system", "version", "machine", "has_wheel"),
+    [
+        ("linux", "3.7", "x86_64", True),
+        ("linux", "3.11", "x86_64", True),
+        ("linux", "3.12", "x86_64", False),
+        ("linux", "3.11", "aarch64", False),
+        ("darwin", "3.11", "x86_64", False),
+        ("win32", "3.11", "AMD64", False),
+    ],
+)
+def test_pybullet_is_asked_for_only_where_it_has_a_wheel(
+    requirements, system, version, machine, has_wheel
+):
+    asked = requirements(system, version, machine)
+    assert ("pybullet" in asked, "mujoco" in asked) == (has_wheel, True)
 
 
 @pytest.mark.parametrize("stack", [TF1, TF2_3, ("tf2.13", "3.8"), TF2])
@@ -90,7 +102,7 @@ def test_an_install_without_pybullet_is_sound(monkeypatch):
 @pytest.mark.smoke
 def test_doctor_passes_here(command):
     report = command("tfharness", "doctor", "--json").json
-    assert report["smoke_tests"] == {"tensorflow": "ok", "pybullet": "ok"}
+    assert report["smoke_tests"] == {"tensorflow": "ok", "mujoco": "ok", "pybullet": "ok"}
 
 
 @pytest.mark.long
@@ -100,10 +112,10 @@ def test_doctor_catches_a_tensorflow_that_runs_graphs_but_cannot_train():
 
 
 def test_doctor_runs_where_nothing_imports(tmp_path):
-    for name in ("tensorflow", "pybullet", "numpy"):
+    for name in ("tensorflow", "mujoco", "pybullet", "numpy"):
         (tmp_path / f"{name}.py").write_text("raise ImportError('planted')")
     result = python("-m", "tfharness", "doctor", env=CHILD_ENV, cwd=tmp_path)
-    assert (result.status, result.err, result.out.count("ImportError: planted")) == (1, "", 2)
+    assert (result.status, result.err, result.out.count("ImportError: planted")) == (1, "", 3)
     assert "pip install --force-reinstall --no-deps pybullet==3.2" in result.out
 
 

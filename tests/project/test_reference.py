@@ -23,7 +23,7 @@ def test_the_reference_marks_keyword_only_arguments():
     assert "`GraphScope(seed=0, *, threads=1)`" in (ROOT / "docs" / "api.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("kind", [kind for kinds in SCRIPT["SETTINGS"].values() for kind in kinds])
+@pytest.mark.parametrize("kind", sum(SCRIPT["SETTINGS"].values(), list(SCRIPT["TRAINING"])))
 def test_help_explains_every_setting(kind):
     explained = SCRIPT["attributes"](kind)
     assert [field.name for field in dataclasses.fields(kind) if field.name not in explained] == []

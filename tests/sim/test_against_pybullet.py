@@ -8,9 +8,10 @@ import pytest
 
 import deepmimic
 from benchmarks.common import open_pybullet_envs, pybullet_env
+from deepmimic.assets import pybullet_data
 from deepmimic.character import kinematics
 from deepmimic.character.humanoid import humanoid
-from deepmimic.engine.bullet import per_motor, pybullet
+from deepmimic.engine.bullet.client import per_motor, pybullet
 from deepmimic.geometry import quaternion as quat
 from deepmimic.sim import reward
 
@@ -51,11 +52,27 @@ def test_observations_and_falls_match_through_contacts(skill, phase):
         for _ in range(8):
             theirs.update(1 / 240)
             touched |= theirs._humanoid.terminates()
-        contacts += len(ours.task.simulators[0].links_on_floor())
+        contacts += len(client.getContactPoints(theirs._humanoid._sim_model))
         assert fell == touched
     assert contacts >= 4
     ours.close()
     client.disconnect()
+
+
+def test_our_humanoid_moves_like_pybullets_file_to_the_last_bit(monkeypatch):
+    def load_theirs(client, character, flags=0):
+        flags |= pybullet.URDF_MAINTAIN_LINK_ORDER | pybullet.URDF_IGNORE_VISUAL_SHAPES
+        path = str(pybullet_data() / "humanoid" / "humanoid.urdf")
+        return pybullet.loadURDF(path, globalScaling=0.25, flags=flags, physicsClientId=client)
+
+    def play():
+        with deepmimic.DeepMimicEnv("roll") as env:
+            env.reset(seed=0)
+            return [env.step(action)[0] for action in np.random.RandomState(0).randn(30, 28)]
+
+    ours = play()
+    monkeypatch.setattr("deepmimic.engine.bullet.world.load_body", load_theirs)
+    np.testing.assert_array_equal(ours, play())
 
 
 def test_the_gym_interface_matches_pybullets_gym_environment(monkeypatch):
@@ -80,7 +97,7 @@ def test_the_gym_interface_matches_pybullets_gym_environment(monkeypatch):
 
 def test_forward_kinematics_and_clearances_equal_bullets():
     with deepmimic.DeepMimicVectorEnv("cartwheel") as envs:
-        simulator = envs.task.simulators[0]
+        world = envs.task.engine.worlds[0]
         for phase in np.linspace(0, 0.9, 7):
             envs.reset(options={"phase": phase})
             links, expected = (
@@ -96,7 +113,7 @@ def test_forward_kinematics_and_clearances_equal_bullets():
                 [links.velocities, links.spins], [expected.velocities, expected.spins], atol=1e-4
             )
             nearest = pybullet.getClosestPoints(
-                simulator.body, simulator.floor, 5, physicsClientId=simulator.client
+                world.body, world.floor, 5, physicsClientId=world.client
             )
             heights = [
                 min(p[8] for p in nearest if p[3] == link) for link in range(HUMANOID.link_count)
@@ -145,3 +162,12 @@ def test_each_reward_term_has_its_closed_form():
     spins = still.spins.copy()
     spins[0, 2, 1] = 4
     assert terms(spins=spins)["velocity"] == pytest.approx(np.exp(-0.1 * 0.3 / 4.8 * 16))
+
+
+def test_the_joint_error_is_the_mean_distance_from_the_root():
+    pose = kinematics.rest_pose(HUMANOID)
+    bent = pose._replace(root_position=np.ones(3), rotations=pose.rotations.copy())
+    bent.rotations[HUMANOID.index["left_knee"]] = quat.about(quat.Z, -np.pi / 2)
+    bodies = (kinematics.Body.from_pose(HUMANOID, one) for one in (bent, pose))
+    ankle_moved = 409.87 * 2**0.5
+    assert reward.joint_error(HUMANOID, *bodies) == pytest.approx(ankle_moved / 14)

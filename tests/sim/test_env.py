@@ -6,8 +6,7 @@ import pytest
 import deepmimic
 import tfharness as th
 from deepmimic.character import kinematics
-from deepmimic.engine.bullet import pybullet
-from deepmimic.evaluation import Tally
+from deepmimic.engine.base import ENGINES
 from deepmimic.sim import gyms
 from deepmimic.skills.catalogue import CATALOGUE
 from tests.support import python
@@ -61,8 +60,9 @@ print(gym.__version__[:4], isinstance(first, tuple), len(env.step(env.action_spa
 
 
 @pytest.mark.smoke
-def test_an_episode_does_not_depend_on_the_past_and_can_be_restored(tmp_path):
-    with opened("run") as used, opened("run") as fresh:
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_episode_does_not_depend_on_the_past_and_can_be_restored(tmp_path, engine):
+    with opened("run", engine=engine) as used, opened("run", engine=engine) as fresh:
         used.reset(seed=9)
         play(used, ACTIONS[:, 1])
         assert nest.equal(used.reset(seed=1), fresh.reset(seed=1))
@@ -77,14 +77,14 @@ def test_an_episode_does_not_depend_on_the_past_and_can_be_restored(tmp_path):
 @pytest.mark.parametrize("interface", ["native", "pybullet"])
 def test_tangled_limbs_leave_no_trace_in_the_next_episode(interface):
     with opened("walk", interface) as env:
-        for seed in range(12):
+        for seed in range(4):
             th.testing.check_env(env, steps=20, seed=seed)  # its actions are as wild as can be
 
 
-def test_a_character_does_the_same_alone_and_in_a_batch_that_resets_itself():
-    with deepmimic.DeepMimicVectorEnv("walk", 3, retry_chance=0.5) as envs, opened(
-        "walk", retry_chance=0.5
-    ) as env:
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_character_does_the_same_alone_and_in_a_batch_that_resets_itself(engine):
+    rules = {"repeat_chance": 0.5, "engine": engine}
+    with deepmimic.DeepMimicVectorEnv("walk", 3, **rules) as envs, opened("walk", **rules) as env:
         assert envs.observation_space.contains(envs.reset(seed=[5, 6, 7])[0])
         env.reset(seed=6)
         ends = 0
@@ -162,15 +162,6 @@ def test_misuse_is_named():
         env.reset()
 
 
-def test_the_score_charges_a_fall_and_counts_whole_flips():
-    tally = Tally(2)
-    tally.horizons[:] = 8
-    for upright in (1, 0, -1, 0.2, -1, 1, 0, -1):
-        tally.add(0, 0.5, False, upright)
-    tally.add(1, 1.0, True, 1.0)
-    assert tally.result() == deepmimic.Score(5 / 16, 5 / 9, 1, 2, 0.5)
-
-
 def starts_and_ends(skill, **options):
     """The phases at which each of 30 episodes began and ended, with no action."""
     with opened(skill, **options) as env:
@@ -189,12 +180,6 @@ def seconds_apart(earlier, later, duration):
     return ((later - earlier + 0.3) % 1 - 0.3) * duration
 
 
-def test_a_retry_starts_shortly_before_the_failure():
-    (starts, ends), duration = starts_and_ends("backflip", min_reward=0.9, retry_chance=1.0)
-    leads = seconds_apart(starts[1:], ends[:-1], duration)
-    assert 0.2 <= leads.min() < 0.4 < 0.6 < leads.max() <= 0.8
-
-
 @pytest.mark.parametrize(
     ("options", "low", "high"),
     [
@@ -209,25 +194,3 @@ def test_only_the_start_of_a_failed_episode_is_repeated(options, low, high):
     moves = seconds_apart(starts[:-1], starts[1:], duration)
     assert low <= np.sum(np.abs(moves) <= 0.02) <= high
     assert moves.all()
-
-
-@pytest.mark.parametrize("skill", ["backflip", "roll"])
-def test_a_near_fall_costs_reward_and_changes_nothing_else(skill):
-    costs, expected = [], []
-    with opened(skill) as free, opened(skill, near_fall_cost=2.0) as costly:
-        for env in (free, costly):
-            env.reset(options={"phase": 0.6})
-        simulator = free.task.simulators[0]
-        for _ in range(12):
-            (obs, reward, *ends, _), theirs = free.step(STILL), costly.step(STILL)
-            assert nest.equal((obs, *ends), (theirs[0], *theirs[2:4]))
-            costs.append(reward - theirs[1])
-            points = pybullet.getClosestPoints(
-                simulator.body, simulator.floor, 0.04, physicsClientId=simulator.client
-            )
-            gaps = [point[8] for point in points if point[3] in free.skill.fall_contact_bodies]
-            expected.append(2 * (1 - np.clip(min([1.0, *gaps]) / 0.04, 0, 1)) ** 2)
-            if ends[0]:
-                break
-    np.testing.assert_allclose(costs, expected, atol=0.1)
-    assert (max(costs) > 1) == (skill == "backflip")

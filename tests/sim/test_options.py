@@ -10,13 +10,13 @@ import pytest
 import deepmimic
 import tfharness as th
 from deepmimic.character import kinematics
-from deepmimic.evaluation import rules_for
 from deepmimic.geometry import quaternion as quat
+from deepmimic.motion.key_frames import Moments
+from deepmimic.motion.library import Motion, MotionLibrary
 from deepmimic.sim import gyms
 from deepmimic.sim.env import make_for_gym
 from deepmimic.skills.catalogue import clip_path, load_skills
 from tests.sim.test_env import ACTIONS, STILL, opened, play
-from tests.support import FIXTURES
 from tfharness.system import nest
 
 WALK = deepmimic.load_skill("walk").clip
@@ -40,18 +40,6 @@ def test_a_copy_is_independent_and_goes_on_alike(duplicate, make):
     original.close()
 
 
-def test_a_touch_between_two_actions_ends_is_a_fall():
-    """A foot strikes and leaves the floor within one long action."""
-    foot = WALK.character.index["right_ankle"]
-    with opened("run", substeps=96, fall_contact_bodies=[foot]) as env:
-        missed_at_the_end = []
-        for phase in np.arange(8) / 8:
-            env.reset(options={"phase": phase})
-            fell = env.step(STILL)[2]
-            missed_at_the_end.append(fell and foot not in env.task.simulators[0].links_on_floor())
-    assert any(missed_at_the_end)
-
-
 def test_the_frame_rate_follows_the_length_of_an_action():
     with opened("walk", substeps=12) as slow, opened("walk") as usual:
         assert (slow.metadata["render_fps"], usual.metadata["render_fps"]) == (20, 30)
@@ -72,10 +60,46 @@ def test_feet_stay_within_two_and_a_half_centimetres_of_the_box():
     assert deepest["box"] < 0.025 < deepest["plane"]
 
 
-def test_a_released_checkpoint_keeps_the_plane():
-    with deepmimic.load_policy(FIXTURES / "format1" / "run") as policy:
-        assert rules_for(policy)["floor"] == "plane"
-    assert deepmimic.load_skill(WALK).floor == "plane"
+@pytest.mark.parametrize(
+    ("skill", "options", "expected"),
+    [
+        ("walk", {}, ("bullet", "box")),
+        ("walk", {"character": "laikago"}, ("bullet", "box")),
+        ("walk", {"engine": "mujoco"}, ("mujoco", "box")),
+        (WALK, {}, ("mujoco", "box")),
+        (WALK, {"floor": "plane"}, ("bullet", "plane")),
+        (WALK, {"interface": "pybullet"}, ("bullet", "plane")),
+    ],
+)
+def test_the_engine_and_the_floor_follow_the_clip_unless_they_are_named(skill, options, expected):
+    with opened(skill, **options) as env:
+        assert (env.task.engine.config.engine, env.task.engine.config.floor) == expected
+
+
+def test_each_steps_extras_say_where_in_which_clip_it_began():
+    with deepmimic.DeepMimicVectorEnv(["run", "kick"], 2, max_seconds=0.06) as envs:
+        envs.reset(options={"phase": [0.5, 0.0], "clip": [1, 0]})
+        extras = play(envs, ACTIONS[:2, :2])[4]["extras"]
+    start = deepmimic.load_skill("kick").clip.duration / 2
+    assert extras["clip"].tolist() == [[1, 0]] * 2
+    np.testing.assert_allclose(extras["time"], [[start, 0], [start + 1 / 30, 1 / 30]])
+
+
+def test_a_library_samples_any_mix_of_clips_as_each_does_alone():
+    turning = deepmimic.load_skill(clip_path("walk").parent / "walker" / "turn_left1.txt").clip
+    held = WALK.replace(
+        times=np.zeros(1), root_positions=WALK.root_positions[:1], rotations=WALK.rotations[:1]
+    )
+    clips = [WALK, held, turning, deepmimic.load_skill("kick").clip]
+    library = MotionLibrary([Motion(clip, weight=w) for clip, w in zip(clips, (1, 0.5, 2, 0.5))])
+    rng = np.random.RandomState(0)
+    at = Moments(rng.randint(4, size=50), rng.uniform(-1, 5, (3, 50)))
+    together = library.sample(at)
+    for column, index in enumerate(at.clips):
+        alone = clips[index].sample(at.times[:, column])
+        for part, expected in zip(together, alone):
+            np.testing.assert_allclose(part[:, column], expected, atol=1e-12)
+    assert np.bincount([library.draw(u) for u in np.arange(80) / 80]).tolist() == [20, 10, 40, 10]
 
 
 @pytest.mark.parametrize("sync", [False, True])
@@ -163,6 +187,7 @@ def test_each_of_several_clips_is_played_as_it_is_alone(interface):
         assert nest.equal((reward[:, index], terminated[:, index]), alone[1:3])
 
 
+@pytest.mark.filterwarnings("ignore::tfharness.errors.HarnessWarning")  # the run's feet sink
 def test_a_folder_or_a_list_names_several_clips(tmp_path):
     (tmp_path / "data" / "motions").mkdir(parents=True)
     (tmp_path / "data" / "datasets").mkdir()
@@ -170,10 +195,13 @@ def test_a_folder_or_a_list_names_several_clips(tmp_path):
         (tmp_path / "data" / "motions" / name).write_bytes(clip_path("run").read_bytes())
     (tmp_path / "data" / "motions" / "notes.md").write_text("no clip")
     listing = tmp_path / "data" / "datasets" / "list.txt"
-    entries = [{"Weight": 1, "File": "data\\motions\\b.TXT"}, {"file": "../motions/a.txt"}]
-    listing.write_text(json.dumps({"Motions": entries}), encoding="utf-8-sig")
+    entries = [{"Weight": 3, "File": "data\\motions\\b.TXT"}, {"file": "../motions/a.txt"}]
+    listing.write_text(
+        "# a long comment\n" * 50 + json.dumps({"Motions": entries}), encoding="utf-8-sig"
+    )
     assert [skill.name for skill in load_skills(tmp_path / "data" / "motions")] == ["a", "b"]
-    assert [skill.name for skill in load_skills([listing, "walk"])] == ["b", "a", "walk"]
+    listed = [(skill.name, skill.weight) for skill in load_skills([listing, "walk"])]
+    assert listed == [("b", 3), ("a", 1), ("walk", 1)]
     for motions, message in [([{"File": "c.txt"}], "c.txt"), ([3], "entry 1"), ([], "0 clips")]:
         listing.write_text(json.dumps({"Motions": motions}))
         with pytest.raises(th.FileError, match=message):

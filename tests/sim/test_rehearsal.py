@@ -8,26 +8,34 @@ import deepmimic
 import tfharness as th
 from deepmimic.character.kinematics import Body
 from deepmimic.geometry import quaternion as quat
+from deepmimic.motion.key_frames import Moments
 from deepmimic.sim import reward
-from deepmimic.sim.clips import ClipSet, Moments
 from deepmimic.sim.interfaces import LookaheadInterface, NativeInterface
-from deepmimic.training import base_model, recipe
-from deepmimic.training.rehearsal.config import RehearsalConfig
-from deepmimic.training.rehearsal.memory import StepMemory
-from deepmimic.training.rehearsal.model import WorldModel
+from deepmimic.skills.catalogue import load_skills
+from deepmimic.training import base_model
+from deepmimic.training.config import EvaluationConfig, TrainConfig, WarmStart, resolve
 from deepmimic.training.rehearsal.optimizer import Soap
-from deepmimic.training.rehearsal.table import ClipTable, error_weights
+from deepmimic.training.rehearsal.reference_table import ReferenceTable, error_weights
+from deepmimic.training.rehearsal.replay import Replay
 from deepmimic.training.rehearsal.tutor import Rehearsal
+from deepmimic.training.rehearsal.world_model import WorldModel
+from tfharness import checkpoint
 from tfharness.toolkit import tf
+
+RUN = load_skills("run")
 
 
 def interface_for(*skills, kind=NativeInterface):
-    return kind(ClipSet([deepmimic.load_skill(name).clip for name in skills]), 1 / 30)
+    return kind(deepmimic.Rules().motions(load_skills(skills)), 1 / 30)
 
 
 def table_for(*skills):
     kind = NativeInterface if len(skills) == 1 else LookaheadInterface
-    return ClipTable(interface_for(*skills, kind=kind), [()] * len(skills))
+    return ReferenceTable(interface_for(*skills, kind=kind))
+
+
+def replay_of(ended):
+    return Replay(None, None, None, np.array(ended), None, None, None)
 
 
 def test_the_parts_cover_the_observation():
@@ -36,20 +44,17 @@ def test_the_parts_cover_the_observation():
     np.testing.assert_array_equal(np.concatenate([columns[p] for p in parts.values()]), columns)
 
 
-@pytest.mark.parametrize("skill", ["run", "kick"])
-def test_one_observation_foretells_the_clips_side_of_the_next_ones(skill):
-    rng = np.random.RandomState(0)
-    with deepmimic.DeepMimicVectorEnv(skill, 8, fall_contact_bodies=()) as envs:
-        seen = [envs.reset(options={"phase": np.arange(8) / 10})[0]]
-        seen += [envs.step(0.2 * rng.randn(8, 28))[0] for _ in range(7)]
-        table = table_for(skill)
-        moments = table.moments(seen[0], len(seen))
-        np.testing.assert_allclose(moments.times[-1], envs.task.now(np.arange(8)).times, atol=1e-7)
-    columns = table.interface.parts["reference_pose"]
-    # The nearest row is up to 0.5 ms away, in which a joint at 17 rad/s turns 0.009.
-    np.testing.assert_allclose(
-        table.ideal(moments)[..., columns], np.array(seen)[..., columns], atol=0.009
-    )
+@pytest.mark.parametrize("skills", [["run"], ["run", "kick"]])
+def test_the_table_foretells_the_clips_part_of_each_observation(skills):
+    table, rng = table_for(*skills), np.random.RandomState(0)
+    rules = {"fall_contact_bodies": (), "interface": table.interface.name, "engine": "mujoco"}
+    with deepmimic.DeepMimicVectorEnv(skills, 8, **rules) as envs:
+        obs, _ = envs.reset(seed=0)
+        for _ in range(7):
+            after, *_, info = envs.step(0.2 * rng.randn(8, 28))
+            foretold = table.clip_obs(Moments(info["extras"]["clip"], info["extras"]["time"]))
+            assert np.percentile(np.abs(foretold - obs[:, ~table.is_simulated]), 95) < 0.02
+            obs = after
 
 
 @pytest.mark.parametrize(
@@ -67,7 +72,7 @@ def test_the_errors_read_from_an_observation_are_those_of_the_reward(term, part,
     interface = interface_for("walk")
     character = interface.character
     at = Moments(np.array([0]), np.array([0.3]))
-    reference = Body.from_pose(character, interface.clips.sample(at))
+    reference = Body.from_pose(character, interface.motions.sample(at))
     values = getattr(reference.pose, part).copy()
     changed = values[0] if link is None else values[0, character.index[link]]
     if part == "rotations":
@@ -82,11 +87,11 @@ def test_the_errors_read_from_an_observation_are_those_of_the_reward(term, part,
     assert exponents[term] == pytest.approx(expected, rel=tolerance)
 
 
-def test_a_clip_that_does_not_loop_is_practised_only_to_its_end():
+def test_a_clip_that_does_not_loop_is_imagined_only_to_its_end():
     at = Moments(np.zeros(3, int), np.array([0.0, 1.5, 1.6]))  # the kick lasts 1.53 s
-    assert table_for("kick").importance(at, 1).tolist() == [1, 1, 0]
-    assert table_for("kick").importance(at.later(0.01), 30).tolist() == [1, 30, 0]
-    assert table_for("run").importance(at, 30).tolist() == [1, 1, 1]
+    assert table_for("kick").loss_weights(at, 1).tolist() == [1, 1, 0]
+    assert table_for("kick").loss_weights(at.later(0.01), 30).tolist() == [1, 30, 0]
+    assert table_for("run").loss_weights(at, 30).tolist() == [1, 1, 1]
 
 
 @given(
@@ -99,14 +104,14 @@ def test_only_the_last_step_of_a_window_may_end_an_episode(ended):
         for env in (0, 1)
         if not any(row[env] for row in ended[t : t + 2])
     ]
-    assert StepMemory(None, None, None, np.array(ended), None).windows().tolist() == expected
+    assert replay_of(ended).windows().tolist() == expected
 
 
 @given(strategies.lists(strategies.booleans(), min_size=1), strategies.integers(1, 5))
 def test_the_steps_that_follow_a_start_are_known_until_its_episode_or_the_memory_ends(ended, steps):
     starts = np.arange(len(ended))
-    memory = StepMemory(None, None, None, np.array(ended)[:, None], None)
-    times, known = memory.following(starts, 0 * starts, steps)
+    replay = replay_of(np.array(ended)[:, None])
+    times, known = replay.following(starts, 0 * starts, steps)
     for start in starts:
         count = min([*ended[start:-1], True].index(True), steps)
         assert known[:, start].tolist() == [True] * count + [False] * (steps - count)
@@ -118,34 +123,21 @@ def test_the_real_actions_and_what_the_model_missed_give_the_real_steps():
     view = SimpleNamespace(
         columns=np.flatnonzero(table.is_simulated), size=table.is_simulated.sum()
     )
-    states, actions, cues = (
+    states, actions, features = (
         rng.standard_normal(shape).astype(np.float32)
-        for shape in [(4, 2, view.size), (3, 2, 28), (3, 2, table.cue_size)]
+        for shape in [(4, 2, view.size), (3, 2, 28), (3, 2, table.feature_size)]
     )
     with th.GraphScope(0) as scope:
         with scope.build():
             model = WorldModel(scope, "model", table, view, 8)
-            contexts = model.contexts(tf.constant(cues))
-            missed = model.missed(tf.constant(states), tf.constant(actions), contexts)
+            contexts = model.contexts(tf.constant(features))
+            missed = model.residuals(tf.constant(states), tf.constant(actions), contexts)
             state = tf.constant(states[0])
             for step, context in enumerate(contexts):
                 state = model(state, actions[step], context)[0] + missed[step]
         last = scope.function({}, state)
         scope.initialize()
         np.testing.assert_allclose(last(), states[-1], atol=1e-4)
-
-
-def test_a_lookahead_observation_says_which_clip_it_is_from_and_where():
-    table = table_for("run", "kick")
-    options = {"phase": [0.2, 0.7, 0.4], "clip": [1, 0, 1]}
-    with deepmimic.DeepMimicVectorEnv(["run", "kick"], 3, interface="lookahead") as envs:
-        obs, _ = envs.reset(options=options)
-        now = envs.task.now(np.arange(3))
-    at = table.interface.moments_of(obs)
-    assert (obs.shape, at.clips.tolist()) == ((3, 273), [1, 0, 1])
-    np.testing.assert_allclose(at.times, now.times, atol=1e-6)
-    assert np.abs(obs[:, table.interface.parts["bookmark"]]).max() < 1e-6
-    assert np.median(np.abs(table.ideal(at) - obs)) < 1e-3
 
 
 def test_the_optimizer_solves_a_regression_whose_inputs_are_nearly_the_same():
@@ -157,7 +149,7 @@ def test_the_optimizer_solves_a_regression_whose_inputs_are_nearly_the_same():
             kernel = scope.variable("kernel", np.zeros((8, 3)))
             feeds = {"x": scope.placeholder("x", [None, 8]), "y": scope.placeholder("y", [None, 3])}
             loss = tf.reduce_mean(tf.square(tf.matmul(feeds["x"], kernel) - feeds["y"]))
-            soap = Soap(scope, "soap", {"kernel": kernel}, loss, feeds, loss, 0.05)
+            soap = Soap(scope, "soap", {"kernel": kernel}, loss, feeds, loss)
         scope.initialize()
         batches = [{"x": x, "y": x @ truth} for x in inputs[rng.randint(200, size=(500, 32))]]
         for rate in (0.05, 0.01):
@@ -171,7 +163,7 @@ def test_the_base_model_acts_alike_once_it_is_fitted_to_one_clip():
     )
     at = Moments(np.zeros(20, int), np.arange(20) / 26)
     actual, reference = (
-        Body.from_pose(native.character, native.clips.sample(at.later(lag))) for lag in (0.02, 0)
+        Body.from_pose(native.character, native.motions.sample(at.later(lag))) for lag in (0.02, 0)
     )
     with deepmimic.load_policy(base_model.PATH) as base, th.GraphScope() as scope:
         space = th.Space(np.full(175, -np.inf, np.float32), np.full(175, np.inf, np.float32))
@@ -183,25 +175,12 @@ def test_the_base_model_acts_alike_once_it_is_fitted_to_one_clip():
     assert np.std(found - expected) < 0.1 * np.std(expected)
 
 
-@pytest.mark.long
-def test_a_short_rehearsal_teaches_the_actor_to_follow_the_clip():
-    skill, changes = deepmimic.load_skill("crawl"), {"rehearsal_steps": 2000, "num_envs": 10}
-    config, rules = recipe.settings_for(skill, False, {**changes, "hidden_sizes": [64]})
-    tutor = Rehearsal(table_for("crawl"), RehearsalConfig(2000, 6, rehearsal_units=64), 0)
-    envs = th.Batched(lambda count: deepmimic.DeepMimicVectorEnv(skill, count, **rules))
-    with th.PPO(envs, config, tutor=tutor) as agent:
-        before = deepmimic.evaluate(skill, agent.policy, 8, max_seconds=0.5).mean_reward
-        after = deepmimic.evaluate(skill, agent.learn(2000).policy, 8, max_seconds=0.5).mean_reward
-    assert after > before + 0.02
-
-
 def test_a_model_that_explodes_leaves_every_weight_finite():
-    skill = deepmimic.load_skill("run")
-    changes = {"rehearsal_steps": 100, "num_envs": 2, "rollout_steps": 15, "hidden_sizes": [4]}
-    config, rules = recipe.settings_for(skill, False, changes)
-    tutor = Rehearsal(table_for("run"), RehearsalConfig(100, 8, rehearsal_units=8), 0)
-    envs = th.Batched(lambda count: deepmimic.DeepMimicVectorEnv(skill, count, **rules))
-    with th.PPO(envs, config, tutor=tutor) as agent:
+    sizes = {"num_envs": 2, "rollout_steps": 15, "hidden_sizes": [4], "rehearsal_units": 8}
+    config = resolve(RUN, {**sizes, "rehearsal_steps": 100, "rehearsal_horizon": 8})
+    tutor = Rehearsal(table_for("run"), config.rehearsal, 0)
+    envs = th.Batched(lambda count: deepmimic.DeepMimicVectorEnv(RUN, count, **config.rules))
+    with th.PPO(envs, config.ppo, tutor=tutor) as agent:
         state = agent.learn(60).tutor.get_state()
         wild = {
             name: 300 * value if name.endswith("kernel") and "model/" in name else value
@@ -228,18 +207,42 @@ def test_a_model_that_explodes_leaves_every_weight_finite():
 )
 def test_a_run_stops_once_its_score_has_stopped_rising(scores, stops):
     evaluations = [(100 * (number + 1), score) for number, score in enumerate(scores)]
-    assert recipe.Pace(100, 100).has_stopped_rising(evaluations) == stops
+    assert EvaluationConfig(eval_patience=100).has_stopped_rising(evaluations) == stops
 
 
 @pytest.mark.parametrize(
     "setting",
-    [{"rehearsal_steps": -1}, {"rehearsal_horizon": 1000}, {"rehearsal_rate": "fast"}],
+    [
+        {"rehearsal_steps": -1},
+        {"rehearsal_horizon": 1000},
+        {"rehearsal_rate": "fast"},
+        {"engine": "ode"},
+        {"interface": "pybullet"},
+        {"eval_episodes": 0},
+        {"retry_chance": 0.5},
+    ],
 )
 def test_a_bad_setting_is_refused_by_name(setting):
     with pytest.raises(th.ConfigError, match=next(iter(setting))):
-        recipe.settings_for(deepmimic.load_skill("run"), False, setting)
+        resolve(RUN, setting)
 
 
 def test_fine_tuning_rehearses_only_when_asked():
-    cases = (False, {}), (True, {}), (True, {"rehearsal_steps": 7})
-    assert [recipe.rehearsal_for(*case).rehearsal_steps for case in cases] == [300_000, 0, 7]
+    bare = WarmStart({"hidden_sizes": [3]}, has_world_model=False)
+    cases = ({}, None), ({}, bare), ({"rehearsal_steps": 7}, bare), ({}, WarmStart({}, True))
+    steps = [resolve(RUN, *case).rehearsal.rehearsal_steps for case in cases]
+    assert steps == [300_000, 0, 7, 300_000]
+
+
+def test_a_setting_wins_over_the_start_and_the_preset_and_a_checkpoint_holds_them_all(tmp_path):
+    start = WarmStart({"hidden_sizes": [3], "activation": "relu"}, has_world_model=True)
+    config = resolve(RUN, {"activation": "tanh", "substeps": 5, "min_reward": 0.1}, start)
+    assert (config.ppo.hidden_sizes, config.ppo.activation) == ((3,), "tanh")
+    assert (config.task.substeps, config.task.engine, config.rules["min_reward"]) == (
+        5,
+        "bullet",
+        0.1,
+    )
+    assert len(config.settings) == sum(map(len, config.to_dict().values()))
+    checkpoint.write(tmp_path / "a", config.to_dict())
+    assert TrainConfig.from_dict(checkpoint.read(tmp_path / "a")) == config

@@ -43,6 +43,11 @@ for flags in RUNS:
     if status:
         raise SystemExit(status)
 """,
+    "mujoco": """
+import mujoco
+model = mujoco.MjModel.from_xml_string("<mujoco/>")
+mujoco.mj_step(model, mujoco.MjData(model))
+""",
     "pybullet": """
 import pybullet
 client = pybullet.connect(pybullet.DIRECT)

@@ -104,7 +104,8 @@ def _pybullet_faults(versions: Mapping[str, str], platform: str) -> Iterator[Fin
             cure = "pip install pybullet==3.2.5"
         else:
             cure = "pip install pybullet"
-        yield Finding("pybullet isn't installed. Only deepmimic needs it.", cure, fatal=False)
+        problem = "pybullet isn't installed. Only its own skills, robots and engine need it."
+        yield Finding(problem, cure, fatal=False)
     elif has_old_numpy and pybullet >= (3, 2, 6):
         yield Finding(
             "pybullet 3.2.6 and later don't import with the NumPy 1.18 that this stack needs.",

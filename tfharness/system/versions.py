@@ -12,7 +12,8 @@ else:
     import importlib_metadata as metadata
 
 _PACKAGES = (
-    "tensorflow tensorflow-cpu tensorflow-gpu tf-keras numpy protobuf pybullet gym gymnasium pygame"
+    "tensorflow tensorflow-cpu tensorflow-gpu tf-keras numpy protobuf mujoco pybullet gym "
+    "gymnasium pygame"
 )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Iterable, Mapping
+from typing import Mapping, Sequence
 
 from deepmimic.character.humanoid import humanoid
 from deepmimic.character.loading import CharacterSource, load_character
@@ -11,11 +11,14 @@ from deepmimic.character.model import Character
 from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.formats.bvh_reader import read_bvh
-from deepmimic.motion.formats.bvh_writer import read_back, write_bvh, write_on_skeleton
-from deepmimic.motion.formats.clip_file import read_clip
+from deepmimic.motion.formats.bvh_writer import (
+    evenly_spaced,
+    read_back,
+    write_bvh,
+    write_on_skeleton,
+)
 from deepmimic.motion.formats.csv_table import holds_numbers
 from deepmimic.motion.formats.robot import (
-    is_csv,
     read_robot_clip,
     write_robot_clip,
     write_robot_csv,
@@ -23,7 +26,7 @@ from deepmimic.motion.formats.robot import (
 from deepmimic.motion.limits import MAX_BYTES
 from deepmimic.motion.retarget.to_humanoid import Fit, Retargeted, fit_humanoid, retarget
 from tfharness.errors import ConfigError, FileError
-from tfharness.system.files import PathLike, check_output
+from tfharness.system.files import PathLike, check_output, check_unused
 from tfharness.system.text import peek_text, read_json_object
 
 
@@ -69,8 +72,6 @@ def read_motion(
         raise FileError(f"{path} is glTF, which can be written but not read. Export it as BVH.")
     if is_bvh(path):
         return convert_bvh(path, character=character).clip
-    if character == humanoid() and not is_csv(path):
-        return read_clip(path, character)
     return read_robot_clip(path, character, fps, quaternion_order)
 
 
@@ -95,6 +96,11 @@ def write_motion(clip: Clip, path: PathLike, skeleton: PathLike | Fit | None = N
         write_on_skeleton(clip, skeleton, path)
     else:
         write_on_skeleton(clip, read_skeleton(skeleton, clip.character), path)
+
+
+def as_written(clip: Clip, path: PathLike) -> Clip:
+    """The clip with the frames that `write_motion` gives it in this file."""
+    return evenly_spaced(clip) if Path(path).suffix.lower() == ".bvh" else clip
 
 
 def is_bvh(path: PathLike) -> bool:
@@ -132,11 +138,12 @@ def read_skeleton(
 
 
 def check_motion_output(
-    path: PathLike, inputs: Iterable[object], on_skeleton: bool = False
+    path: PathLike, inputs: Sequence[object], overwrite: bool, on_skeleton: bool = False
 ) -> None:
-    """Refuses a name that `write_motion` would, one of the inputs, or a file of another kind."""
+    """Refuses a name that `write_motion` would, and any file but a motion to `overwrite`."""
     _check_name(path, on_skeleton)
     check_output(path, "a motion", _holds_motion, inputs=inputs)
+    check_unused(path, overwrite)
 
 
 def _holds_motion(path: Path) -> bool:

@@ -48,11 +48,11 @@ def read_bvh(path: PathLike) -> Bvh:
             "seconds."
         )
     values = _read_frames(text, match.end(), joints, path)
-    if len(values) < declared and not text[-1].isspace():
+    # Some exporters count one frame too many, but they finish their last line.
+    if len(values) < declared - text[-1].isspace():
         raise FileError(
             f"{path} is cut off at the end of frame {len(values) - 1}, at "
-            f"{_column_names(joints)[-1]}: "
-            f"it declares {declared:.0f} frames."
+            f"{_column_names(joints)[-1]}: it declares {declared:.0f} frames."
         )
     if declared != len(values):
         warnings.append(

@@ -18,13 +18,14 @@ from tfharness.system.files import PathLike, atomic_path
 
 _CENTIMETRES = 100
 _RESAMPLING_ERROR = 0.01  # radians
+_HIGHEST_RATE = 1000  # frames a second, of a resampled clip
 _ROTATION_CHANNELS = "Zrotation Xrotation Yrotation"
 _ROTATION_ORDER = 2, 0, 1
 
 
 def write_bvh(clip: Clip, path: PathLike) -> None:
     """Writes a clip on its character's skeleton."""
-    clip = _evenly_spaced(clip)
+    clip = evenly_spaced(clip)
     character = clip.character
     rotations = character.local_rotations(clip.rotations)
     columns = [clip.root_positions * _CENTIMETRES]
@@ -37,7 +38,7 @@ def write_bvh(clip: Clip, path: PathLike) -> None:
 
 def write_on_skeleton(clip: Clip, fit: Fit, path: PathLike) -> None:
     """Writes a clip under the hierarchy of a user's file."""
-    clip = _evenly_spaced(clip)
+    clip = evenly_spaced(clip)
     _write(fit.bvh.hierarchy, frames_for(clip, fit), clip.duration, path)
 
 
@@ -113,10 +114,10 @@ def _offset_line(metres: np.ndarray) -> str:
     return "OFFSET " + " ".join(f"{value:.4f}" for value in metres * _CENTIMETRES)
 
 
-def _evenly_spaced(clip: Clip) -> Clip:
-    """BVH has one frame time. Uneven frames are resampled finely enough to keep their poses."""
+def evenly_spaced(clip: Clip) -> Clip:
+    """BVH has one frame time. Uneven frames are resampled to keep their poses, within a limit."""
     even = clip.replace(times=np.linspace(0, clip.times[-1], len(clip)))
-    while len(clip) > 2 and 2 * len(even) <= MAX_FRAMES:
+    while len(clip) > 2 and 2 * len(even) <= min(MAX_FRAMES, _HIGHEST_RATE * clip.duration):
         poses = editing.at_times(even, clip.times).rotations
         if quat.angle_between(poses, clip.rotations).max() < _RESAMPLING_ERROR:
             break

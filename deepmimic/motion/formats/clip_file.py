@@ -39,13 +39,6 @@ class Layout:
         self.hinge_columns = [starts[link] for link in character.hinges]
 
 
-def read_clip(path: PathLike, character: Character) -> Clip:
-    """Reads a clip. A fault is refused with its frame and joint."""
-    content = read_content(path, character)
-    rows = read_rows(content.get("frames"), len(Layout(character).names), character, path)
-    return clip_from_rows(rows, content, character, path)
-
-
 def read_content(path: PathLike, character: Character) -> dict[str, Any]:
     """The file's JSON object. Broken JSON is refused with the frame and joint where it broke."""
     try:

@@ -8,18 +8,21 @@ from typing import List, NamedTuple, Sequence
 
 import numpy as np
 
-from deepmimic.character.model import BALL, Character
+from deepmimic.character.model import Character
+from deepmimic.motion.formats import headings
 from deepmimic.motion.formats.clip_file import read_rows
+from deepmimic.motion.formats.headings import ROOT_HEADINGS, Header
 from deepmimic.motion.limits import MAX_BYTES, MAX_FRAMES
 from tfharness.errors import FileError
 from tfharness.system.files import PathLike, atomic_path
 from tfharness.system.text import read_text
 
-_ROOT_HEADINGS = [f"root_{axis}" for axis in ("x", "y", "z", "qw", "qx", "qy", "qz")]
-_TIME = re.compile(r"(t|times?|timestamp|seconds)( s| sec| seconds| ms)?")
-_COUNTER = re.compile(r"|frames?( \w+)?|index|step|unnamed 0")
-_POSITION = r"(root |base |pelvis )?(pos |position |p|t)?"
-_QUATERNION = r"(root |base |pelvis )?(quat|quaternion|rot|rotation|ori|orientation|q) ?"
+#: Our own files end their header with one of these. It has no column, so other readers pass it by.
+_LOOP_MARKS = {"loop=wrap": True, "loop=none": False}
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z][A-Z/0-9]+[!?]?|N/?A|null|None")
+#: With more frames than this, times that are a second or more apart can't be in seconds.
+_MOST_SPARSE_FRAMES = 10
+_ROOT = len(ROOT_HEADINGS)
 _Row = List[str]
 
 
@@ -28,72 +31,95 @@ class Table(NamedTuple):
 
     Attributes:
         values: `[frames, width]`: the root's position and quaternion, then the joints in the
-            character's order.
+            character's order. Where a unit is given, they are in metres and radians.
         times: `[frames]` seconds, if it has a column of them.
-        quaternion_order: "wxyz" or "xyzw", if its header tells.
+        quaternion_order: "wxyz" or "xyzw", if its header tells. `values` then has w first.
+        has_units: Whether it gives the unit of its angles.
+        loop: Whether it loops, if it says.
         notes: What had to be assumed.
     """
 
     values: np.ndarray
-    times: np.ndarray | None
-    quaternion_order: str | None
-    notes: list[str]
+    times: np.ndarray | None = None
+    quaternion_order: str | None = None
+    has_units: bool = False
+    loop: bool | None = None
+    notes: tuple[str, ...] = ()
 
 
-def read_table(path: PathLike, character: Character) -> Table:
+def read_table(path: PathLike, character: Character, needs_times: bool) -> Table:
     """Reads a CSV. A header, and a column of times or frame numbers, are optional."""
-    header, rows = _read_cells(path)
+    cells, units, rows = _read_cells(path)
     if not rows:
         raise FileError(f"{path} holds no frames. A clip needs at least one.")
-    names = [_plain(name) for name in header]
-    root = _root_columns(names)
-    joints = [_column_named(re.escape(_plain(name)), names) for name in _joint_headings(character)]
-    if -1 not in root + joints and len({*root, *joints}) == len(root + joints):
-        values = read_rows(rows, len(header), character, path)
-        return Table(values[:, root + joints], _times(values, names), "wxyz", [])
-
-    width = len(root + joints)
-    first = int(_starts_with_counter(rows, names, width))
-    if first and len(rows[0]) != width + 1:
-        raise FileError(
-            f"{path}: frame 0 has {len(rows[0]) - 1} numbers after its {header[0] or 'index'}, but "
-            f"the {character.name}'s frames have {width}. Is it another character's clip?"
-        )
-    values = read_rows(rows, first + width, character, path)
-    times = _times(values, names)
-    if first and not header and (values[:, 0] != np.round(values[:, 0])).any():
-        times = values[:, 0]
-    columns = list(range(first, first + width))
-    notes = []
-    if sorted(joints) == columns[len(root) :] and not len(character.balls):
-        columns[len(root) :] = joints
-    elif header:
-        notes.append("Assumed that its joints are in the order of the character's file.")
-    order = "".join(name[-1:] for name in names[first + 3 : first + 7])
-    return Table(values[:, columns], times, order if order in ("wxyz", "xyzw") else None, notes)
+    loop = _LOOP_MARKS.get(cells[-1].lower()) if cells else None
+    if not cells:
+        return _without_header(rows, character, path)
+    header = Header(cells if loop is None else cells[:-1], units)
+    columns, notes = header.columns(character, path)
+    values = read_rows(rows, len(header.names), character, path)
+    times = None
+    if needs_times and header.time is not None:
+        times = _as_written(values[:, header.time] * header.scale(header.time, headings.SECONDS))
+        is_sparse = len(times) > _MOST_SPARSE_FRAMES and np.median(np.diff(times)) >= 1
+        if is_sparse and loop is None and header.units[header.time] not in headings.SECONDS:
+            raise FileError(
+                f"{path}: its {cells[header.time]} rises by {np.median(np.diff(times)):g} a frame. "
+                "Head it time_ms or time_s to give its unit, or give --clip-fps."
+            )
+    kinds = [headings.METRES] * 3 + [{}] * 4 + [headings.RADIANS] * (len(columns) - _ROOT)
+    scales = [header.scale(column, kind) for column, kind in zip(columns, kinds)]
+    has_units = loop is not None or any(header.units[c] in headings.RADIANS for c in columns)
+    return Table(values[:, columns] * scales, times, header.order, has_units, loop, notes)
 
 
 def write_table(
-    times: np.ndarray, values: np.ndarray, character: Character, path: PathLike
+    times: np.ndarray, values: np.ndarray, loop: bool, character: Character, path: PathLike
 ) -> None:
     """Writes times and values whose quaternions have w first, under a header that says so."""
     # A spreadsheet would run a name that starts like a formula.
-    joints = [re.sub(r"^(?=[=+\-@\t\r])", "'", name) for name in _joint_headings(character)]
+    joints = [re.sub(r"^(?=[=+\-@\t\r])", "'", name) for name in headings.of_joints(character)]
+    mark = next(mark for mark, loops in _LOOP_MARKS.items() if loops == loop)
     with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerow(["time", *_ROOT_HEADINGS, *joints])
+        csv.writer(file, lineterminator="\n").writerow(["time", *ROOT_HEADINGS, *joints, mark])
         np.savetxt(file, np.c_[times, values], fmt="%.8f", delimiter=",")
 
 
 def holds_numbers(path: PathLike) -> bool:
     """Whether a CSV could be some character's motion: rows of numbers that start with a pose."""
-    header, rows = _read_cells(path)
-    if header and -1 in _root_columns([_plain(name) for name in header]):
+    cells, units, rows = _read_cells(path)
+    if cells and None in Header(cells, units).root:
         return False
-    return bool(rows) and len(rows[0]) > len(_ROOT_HEADINGS) and all(map(_is_number, rows[0]))
+    return bool(rows) and len(rows[0]) > _ROOT and all(map(_is_number, rows[0]))
 
 
-def _read_cells(path: PathLike) -> tuple[_Row, list[_Row]]:
-    """The header, which may be empty, and the rows. Titles and units above them are skipped."""
+def _without_header(rows: list[_Row], character: Character, path: PathLike) -> Table:
+    width = _ROOT + len(headings.of_joints(character))
+    has_counter = len(rows[0]) == width + 1 and _rises_evenly([row[0] for row in rows if row])
+    values = read_rows(rows, width + has_counter, character, path)
+    has_times = has_counter and (values[:, 0] != np.round(values[:, 0])).any()
+    return Table(values[:, -width:], _as_written(values[:, 0]) if has_times else None)
+
+
+def _rises_evenly(cells: Sequence[str]) -> bool:
+    """Whether a column is times or frame numbers, and not the x of a wider robot."""
+    if len(cells) < 3 or not all(map(_is_number, cells)):
+        return False
+    steps = np.diff(_as_written(np.nan_to_num(np.array(cells, float))))
+    return bool(steps.min() > 0 and np.ptp(steps) < 0.05 * steps.min())
+
+
+def _as_written(times: np.ndarray) -> np.ndarray:
+    """Times that are evenly spaced but for being rounded to milliseconds get their spacing back."""
+    if not np.isfinite(times).all():
+        return times
+    even = np.linspace(times[0], times[-1], len(times))
+    is_rounded = np.abs(times - times.round(3)).max() < 1e-9
+    return even if is_rounded and np.abs(times - even).max() < 1.01e-3 else times
+
+
+def _read_cells(path: PathLike) -> tuple[_Row, _Row, list[_Row]]:
+    """The header and a row of units, which may be empty, and the rows. Titles are skipped."""
     lines = [line for line in read_text(path, MAX_BYTES).split("\n") if line.strip(',;\t "')]
     if len(lines) > MAX_FRAMES + 1:
         raise FileError(f"{path} has {len(lines):,} lines; the limit is {MAX_FRAMES:,} frames.")
@@ -108,14 +134,16 @@ def _read_cells(path: PathLike) -> tuple[_Row, list[_Row]]:
     except csv.Error as error:
         raise FileError(f"{path} isn't a CSV: {error}.") from None
     start = next((index for index, row in enumerate(rows) if _is_data(row)), len(rows))
-    above = [row for row in rows[:start] if len(row) > len(_ROOT_HEADINGS)]
-    return max(above, key=lambda row: len(set(row)), default=[]), rows[start:]
+    above = [row for row in rows[:start] if len(row) > _ROOT]
+    header = max(above, key=lambda row: len(set(row)), default=[])
+    return header, next((row for row in above if headings.are_units(row)), []), rows[start:]
 
 
 def _is_data(row: _Row) -> bool:
-    numbers = [cell for cell in row if _is_number(cell)]
+    numbers = [cell for cell in row if _is_number(cell) or _SPREADSHEET_ERROR.fullmatch(cell)]
     is_numbered_header = numbers == [str(index) for index in range(len(numbers))]  # pandas's
-    return 2 * len(numbers) > len(row) and not is_numbered_header
+    is_named_header = not set(row[:_ROOT]) & set(numbers)  # whose joints may be numbers
+    return 2 * len(numbers) > len(row) and not (is_numbered_header or is_named_header)
 
 
 def _is_number(cell: str) -> bool:
@@ -124,47 +152,3 @@ def _is_number(cell: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _plain(name: str) -> str:
-    """A heading's words in lower case, without those that programs add to a joint's name."""
-    words = re.findall(r"[^\W_]+", name.lower())
-    return " ".join(word for word in words if word not in ("joint", "dof", "rad", "deg", "m"))
-
-
-def _column_named(pattern: str | re.Pattern[str], names: Sequence[str]) -> int:
-    """The one column whose plain name matches, or -1."""
-    found = [column for column, name in enumerate(names) if re.fullmatch(pattern, name)]
-    return found[0] if len(found) == 1 else -1
-
-
-def _root_columns(names: Sequence[str]) -> list[int]:
-    patterns = [_POSITION + axis for axis in "xyz"] + [_QUATERNION + axis for axis in "wxyz"]
-    return [_column_named(pattern, names) for pattern in patterns]
-
-
-def _joint_headings(character: Character) -> list[str]:
-    headings = []
-    for link in character.clip_motors:
-        name = character.joint_names[link]
-        is_ball = character.joint_types[link] == BALL
-        headings += [f"{name}_q{axis}" for axis in "wxyz"] if is_ball else [name]
-    return headings
-
-
-def _times(values: np.ndarray, names: Sequence[str]) -> np.ndarray | None:
-    column = _column_named(_TIME, names)
-    if not 0 <= column < values.shape[1]:
-        return None
-    return values[:, column] / (1000 if names[column].endswith(" ms") else 1)
-
-
-def _starts_with_counter(rows: Sequence[_Row], names: Sequence[str], width: int) -> bool:
-    """Whether the first column is times or frame numbers, and not the x of a wider robot."""
-    if names:
-        return bool(_TIME.fullmatch(names[0]) or _COUNTER.fullmatch(names[0]))
-    cells = [row[0] for row in rows if row]
-    if len(rows[0]) != width + 1 or len(cells) < 3 or not all(map(_is_number, cells)):
-        return False
-    steps = np.diff(np.nan_to_num(np.array(cells, float)))
-    return steps.min() > 0 and np.ptp(steps) < 0.05 * steps.min()

@@ -10,10 +10,11 @@ import numpy as np
 import pygltflib as gltf
 
 from deepmimic.character import kinematics
-from deepmimic.character.mesh import Mesh, body_mesh
 from deepmimic.character.model import Character
+from deepmimic.character.surface import Mesh, body_mesh
 from deepmimic.geometry import quaternion as quat
-from deepmimic.motion.clip import Clip, chunks
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.key_frames import chunks
 from tfharness.system.files import PathLike, atomic_path
 
 #: From the character's world, in which it faces +x, to glTF's.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple
 
@@ -12,6 +11,7 @@ from deepmimic.character import kinematics
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.clip import Clip
+from deepmimic.motion.contact import foot_slip
 from deepmimic.motion.formats import clip_file
 from deepmimic.motion.formats.csv_table import read_table, write_table
 from tfharness.errors import ConfigError, FileError, check_number
@@ -24,6 +24,9 @@ QUATERNION_ORDERS = ("wxyz", "xyzw")
 _TO_Y_UP = {"y": quat.IDENTITY, "z": quat.about(quat.X, -np.pi / 2)}
 _SEAM_RADIANS = 0.05  # how alike a CSV's first and last poses must be for it to loop
 _DEGREES_FROM = 2 * np.pi + 1  # a limited hinge's angle past this can't be in radians
+#: Two readings whose plausibility differs by less are told apart by how their feet slip.
+_CLEARLY_LIKELIER = 0.3
+_SLIP_FRAMES = 1000
 
 
 class _Contents(NamedTuple):
@@ -33,11 +36,19 @@ class _Contents(NamedTuple):
         clip: Its numbers, read as if w came first.
         orders: The orders that its quaternions may have, the likeliest first.
         up: The axis that is up, if the file says.
+        is_ordered: Whether its header gives the order, so that `clip` is already right.
     """
 
     clip: Clip
     orders: tuple[str, ...]
     up: str | None = None
+    is_ordered: bool = False
+
+
+class _Reading(NamedTuple):
+    plausibility: float
+    order: str
+    up: str
 
 
 def is_csv(path: PathLike) -> bool:
@@ -59,16 +70,29 @@ def read_robot_clip(
         raise ConfigError(f"quaternion_order must be wxyz or xyzw, not {quaternion_order!r}.")
     read = _read_csv if is_csv(path) else _read_json
     contents = read(path, character, fps)
+    if contents.is_ordered and quaternion_order not in (None, *contents.orders):
+        raise FileError(
+            f"{path}: its header has the quaternion as {contents.orders[0]}, but "
+            f"--quaternion-order says {quaternion_order}. Leave that out."
+        )
     orders = (quaternion_order,) if quaternion_order else contents.orders
     known_up = contents.up or character.clip_up
-    choices = list(itertools.product(orders, [known_up] if known_up else ["z", "y"]))
-    order, up = max(choices, key=lambda choice: _plausibility(contents.clip, *choice))
+    readings = []
+    for order in ["wxyz"] if contents.is_ordered else orders:
+        ups = {up: _plausibility(contents.clip, order, up) for up in known_up or "zy"}
+        up = max(ups, key=ups.__getitem__)
+        readings.append(_Reading(ups[up], order, up))
+    _, order, up = _likeliest(readings, contents.clip, path)
     notes = []
-    if len(orders) > 1:
+    if len(readings) > 1:
         notes.append(f"Assumed that its quaternions are {order}; --quaternion-order sets that.")
     if not known_up:
         notes.append(f"Assumed that {up} is up in it.")
-    return _noted(_in_our_axes(contents.clip, order, up), notes)
+    clip = _in_our_axes(contents.clip, order, up)
+    if order == "xyzw" and not is_csv(path):  # pybullet's base pose, that of the centre of mass
+        levers = quat.rotate(clip.rotations[:, 0], character.centres[0])
+        clip = clip.replace(root_positions=clip.root_positions - levers)
+    return _noted(clip, notes)
 
 
 def write_robot_clip(clip: Clip, path: PathLike) -> None:
@@ -86,7 +110,8 @@ def write_robot_clip(clip: Clip, path: PathLike) -> None:
 
 def write_robot_csv(clip: Clip, path: PathLike) -> None:
     """Writes a CSV with a header and a column of times."""
-    write_table(clip.times, clip_file.rows_of(_in_file_axes(clip))[:, 1:], clip.character, path)
+    values = clip_file.rows_of(_in_file_axes(clip))[:, 1:]
+    write_table(clip.times, values, clip.loop, clip.character, path)
 
 
 def _read_json(path: PathLike, character: Character, fps: float | None) -> _Contents:
@@ -111,7 +136,13 @@ def _read_motion_imitation(
     content: Mapping[str, Any], path: PathLike, character: Character, fps: float | None
 ) -> _Contents:
     width = len(clip_file.Layout(character).names) - 1
-    values = clip_file.read_rows(content.get("frames"), width, character, path)
+    frames = content.get("frames")
+    # AMP's clips go on with the feet's places, and the velocities of the root, joints and feet.
+    amp_width = width + 6 + character.action_size + 6 * len(character.feet)
+    is_amp = isinstance(frames, list) and all(
+        isinstance(f, list) and len(f) == amp_width for f in frames
+    )
+    values = clip_file.read_rows(frames, amp_width if is_amp else width, character, path)[:, :width]
     try:
         seconds = float(content.get("frameduration", 1 / fps if fps else None))
     except (TypeError, ValueError, OverflowError):
@@ -130,8 +161,8 @@ def _read_motion_imitation(
 
 
 def _read_csv(path: PathLike, character: Character, fps: float | None) -> _Contents:
-    table = read_table(path, character)
-    notes = table.notes
+    table = read_table(path, character, needs_times=fps is None)
+    notes = list(table.notes)
     if table.times is not None and fps is None:
         durations = np.r_[np.diff(table.times), 0.0]
     else:
@@ -141,16 +172,22 @@ def _read_csv(path: PathLike, character: Character, fps: float | None) -> _Conte
     rows = np.c_[durations, table.values]
     columns = np.array(clip_file.Layout(character).hinge_columns, int)
     limited = columns[np.isfinite(character.hinge_limits[:, 0])]
-    if np.mean((np.abs(np.nan_to_num(rows[:, limited])) > _DEGREES_FROM).any(axis=1)) > 0.5:
+    are_large = (np.abs(np.nan_to_num(rows[:, limited])) > _DEGREES_FROM).any(axis=1)
+    if not table.has_units and are_large.any():
+        if are_large.mean() <= 0.5:
+            raise FileError(
+                f"{path}: frame {are_large.argmax()} has an angle too large for radians, but most "
+                "have none. If they are degrees, add _deg to their headings."
+            )
         rows[:, columns] = np.radians(rows[:, columns])
         notes.append("Assumed that its angles are in degrees.")
-    clip = clip_file.clip_from_rows(rows, {"loop": False}, character, path)
+    clip = clip_file.clip_from_rows(rows, {"loop": bool(table.loop)}, character, path)
     seam = quat.angle_between(clip.rotations[0], clip.rotations[-1]).max()
-    if seam < _SEAM_RADIANS:
+    if table.loop is None and seam < _SEAM_RADIANS:
         clip = clip.replace(loop=True)
         notes.append("It ends as it begins; assumed that it loops.")
     orders = (table.quaternion_order,) if table.quaternion_order else QUATERNION_ORDERS
-    return _Contents(_noted(clip, notes), orders)
+    return _Contents(_noted(clip, notes), orders, is_ordered=bool(table.quaternion_order))
 
 
 def _choice(
@@ -173,11 +210,14 @@ def _in_our_axes(clip: Clip, order: str, up: str) -> Clip:
     if order == "xyzw":
         turned = np.r_[0, clip.character.balls]
         rotations[:, turned] = np.roll(rotations[:, turned], 1, axis=-1)
-    return _turned(clip, rotations, _TO_Y_UP[up], clip.character.clip_root_frame)
+    world = quat.multiply(clip.character.clip_world_frame, _TO_Y_UP[up])
+    return _turned(clip, rotations, world, clip.character.clip_root_frame)
 
 
 def _in_file_axes(clip: Clip) -> Clip:
-    world, root = _TO_Y_UP[clip.character.clip_up or "z"], clip.character.clip_root_frame
+    character = clip.character
+    world = quat.multiply(character.clip_world_frame, _TO_Y_UP[character.clip_up or "z"])
+    root = character.clip_root_frame
     return _turned(clip, clip.rotations.copy(), quat.conjugate(world), quat.conjugate(root))
 
 
@@ -187,14 +227,32 @@ def _turned(clip: Clip, rotations: np.ndarray, world: np.ndarray, root: np.ndarr
     return clip.replace(root_positions=quat.rotate(world, clip.root_positions), rotations=rotations)
 
 
+def _likeliest(readings: list[_Reading], clip: Clip, path: PathLike) -> _Reading:
+    """The most upright or, where two are, the one whose feet clearly slip less."""
+    readings = sorted(readings, reverse=True)
+    if len(readings) == 1 or readings[0][0] - readings[1][0] > _CLEARLY_LIKELIER:
+        return readings[0]
+    start = _some_frames(clip, slice(_SLIP_FRAMES))
+    slips = [foot_slip(_in_our_axes(start, order, up)) for _, order, up in readings]
+    if max(slips) < 2 * min(slips) + 0.05 * clip.character.size:
+        raise FileError(
+            f"{path} doesn't show whether its quaternions are wxyz or xyzw: it is as upright "
+            "either way. Say which with --quaternion-order."
+        )
+    return readings[int(np.argmin(slips))]
+
+
+def _some_frames(clip: Clip, frames: slice) -> Clip:
+    return clip.replace(
+        times=clip.times[frames],
+        root_positions=clip.root_positions[frames],
+        rotations=clip.rotations[frames],
+    )
+
+
 def _plausibility(clip: Clip, order: str, up: str) -> float:
     """Higher the more upright the character is when read this way, and the nearer the floor."""
-    every = slice(None, None, len(clip) // 50 + 1)
-    sample = clip.replace(
-        times=clip.times[every],
-        root_positions=clip.root_positions[every],
-        rotations=clip.rotations[every],
-    )
+    sample = _some_frames(clip, slice(None, None, len(clip) // 50 + 1))
     sample = _in_our_axes(sample, order, up)
     upright = quat.heights_of_axes(sample.rotations[:, 0])[:, 1].mean()
     lowest = kinematics.clearances(clip.character, sample.links()).min(axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.bvh import Bvh
-from deepmimic.motion.clip import chunks
+from deepmimic.motion.key_frames import chunks
 from deepmimic.motion.retarget.joint_map import SIDES
 
 AXES = {"x": quat.X, "y": quat.Y, "z": quat.Z, "-x": -quat.X, "-y": -quat.Y, "-z": -quat.Z}

@@ -7,7 +7,8 @@ import numpy as np
 from deepmimic.character import kinematics
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.bvh import Bvh
-from deepmimic.motion.clip import Clip, chunks
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.key_frames import chunks
 from deepmimic.motion.placing import to_origin
 from deepmimic.motion.retarget.joint_map import BONES, common_ancestor
 from deepmimic.motion.retarget.to_humanoid import Fit

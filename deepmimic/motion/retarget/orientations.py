@@ -14,6 +14,8 @@ from deepmimic.motion.retarget.joint_map import SIDES
 
 #: The sine of the bend below which a limb's plane is too vague to trust alone.
 _CLEAR_BEND = 0.35
+_STRAIGHT = 0.02
+_FULL_TWIST_BEND = 0.25
 _SNAP_COSINE = np.cos(np.radians(25))
 
 
@@ -79,11 +81,29 @@ def _limb(
     carrier = f"above_{chain[1]}"
     learned = (motion.within(carrier, normal) * np.maximum(bend - _CLEAR_BEND, 0)).sum(axis=0)
     axis = quat.rotate(motion.rotations[carrier], quat.normalize(learned + 0.01 * usual_axis))
-    overstretched = (quat.dot(normal, axis)[:, None] < 0) & (bend < 2 * _CLEAR_BEND)
-    axis = np.where(overstretched, -normal, normal) + axis * np.maximum(_CLEAR_BEND - bend, 0)
-    frame = _frame(-upper, axis)
+    across = quat.normalize(quat.cross(upper, axis))
+    axis = quat.cross(across, upper)
+    twists = _twists(np.arctan2(quat.dot(normal, across), quat.dot(normal, axis)), bend[:, 0])
+    frame = _frame(-upper, np.cos(twists)[:, None] * axis + np.sin(twists)[:, None] * across)
     along = quat.rotate(quat.conjugate(frame), lower)
     return frame, quat.multiply(frame, quat.about(quat.Z, np.arctan2(along[:, 0], -along[:, 1])))
+
+
+def _twists(planes: np.ndarray, bends: np.ndarray) -> np.ndarray:
+    """How far to twist a bone so that its hinge follows a limb's plane, with no jump.
+
+    Args:
+        planes: `[frames]`, the angle of that plane about the bone.
+        bends: `[frames]`, the sine of the bend. The twist fades out as the limb straightens.
+    """
+    twists = np.zeros(len(planes))
+    edges = np.flatnonzero(np.diff(np.r_[False, bends > _STRAIGHT, False]))
+    for bent in (slice(*pair) for pair in edges.reshape(-1, 2)):
+        angles = np.unwrap(planes[bent])
+        # Half a turn off is a hinge that bends the wrong way, which only a slight bend may be.
+        period = np.pi if bends[bent].max() < 2 * _CLEAR_BEND else 2 * np.pi
+        twists[bent] = angles - period * np.round(np.average(angles, weights=bends[bent]) / period)
+    return twists * np.interp(bends, (_STRAIGHT, _FULL_TWIST_BEND), (0, 1))
 
 
 def _flattened(

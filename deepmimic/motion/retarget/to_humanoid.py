@@ -13,7 +13,8 @@ from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion import grounding
 from deepmimic.motion.bvh import Bvh
-from deepmimic.motion.clip import HORIZONTAL, Clip, chunks
+from deepmimic.motion.clip import Clip
+from deepmimic.motion.key_frames import HORIZONTAL, chunks
 from deepmimic.motion.placing import at_origin
 from deepmimic.motion.retarget.capture import AXES, Capture, find_up_axis
 from deepmimic.motion.retarget.joint_map import BONES, CHAINS, SIDES, map_joints
@@ -88,9 +89,9 @@ def fit_humanoid(
     up: str | None = None,
 ) -> Fit:
     """Finds a human skeleton's joints, axes and size, and gives the humanoid its motion."""
-    if character != humanoid():
+    if not character.has_joints_of(humanoid()):
         raise ConfigError(
-            f"a human skeleton can be matched only to the built-in humanoid, not {character.name}."
+            f"a human skeleton fits only the humanoid's joints, not the {character.name}'s."
         )
     if up is not None and up not in AXES:
         raise ConfigError(f"the up axis must be one of {', '.join(AXES)}, not {up!r}.")

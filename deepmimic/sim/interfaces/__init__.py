@@ -1,7 +1,6 @@
 """What a policy sees, and how its actions become motor targets.
 
-A checkpoint records its interface's name and version. A released interface never changes:
-improve one by adding a version beside it.
+A checkpoint records its interface's name. To change an interface, add a migration with it.
 """
 
 from __future__ import annotations

@@ -8,7 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from deepmimic.character.kinematics import Body
-from deepmimic.sim.clips import ClipSet, Moments
+from deepmimic.motion.key_frames import Moments
+from deepmimic.motion.library import MotionLibrary
 
 
 class Interface(abc.ABC):
@@ -16,21 +17,21 @@ class Interface(abc.ABC):
 
     Attributes:
         name: What `Rules.interface` and checkpoints call it.
-        version: Its version, which checkpoints record.
+        from_pybullet: Whether it is one of pybullet's, whose policies expect its contacts.
         observation_size: How many numbers a policy sees.
         action_low: `[actions]`. An action below this is clipped.
         action_high: `[actions]`. An action above this is clipped.
     """
 
     name: ClassVar[str]
-    version: ClassVar[int] = 1
+    from_pybullet: ClassVar[bool] = False
     observation_size: int
     action_low: np.ndarray
     action_high: np.ndarray
 
-    def __init__(self, clips: ClipSet, step_seconds: float) -> None:
-        self.clips = clips
-        self.character = clips.character
+    def __init__(self, motions: MotionLibrary, step_seconds: float) -> None:
+        self.motions = motions
+        self.character = motions.character
         self.step_seconds = step_seconds
 
     @abc.abstractmethod

@@ -7,53 +7,43 @@ import numpy as np
 from deepmimic.character import kinematics
 from deepmimic.character.kinematics import Body
 from deepmimic.geometry import quaternion as quat
-from deepmimic.sim.clips import ClipSet, Moments
+from deepmimic.motion.key_frames import Moments
+from deepmimic.motion.library import MotionLibrary
 from deepmimic.sim.interfaces.base import side_by_side
 from deepmimic.sim.interfaces.native import NativeInterface, columns
 
 #: How many seconds ahead the reference is seen. Its joints are seen at the first two.
 _SECONDS_AHEAD = np.array([[1 / 30], [0.15], [0.3], [0.5]])
-#: The last two numbers say which clip is played, and where. They are for the rehearsal, and this
-#: factor keeps them too small for a network to make anything of.
-_BOOKMARK_SCALE = 2.0**-24
 
 
 class LookaheadInterface(NativeInterface):
     """`NativeInterface`, with what the reference is about to do in place of the phase."""
 
     name = "lookahead"
-    clip_parts = ("reference_pose", "ahead", "bookmark")
+    clip_parts = ("reference_pose", "ahead")
 
-    def __init__(self, clips: ClipSet, step_seconds: float) -> None:
-        super().__init__(clips, step_seconds)
+    def __init__(self, motions: MotionLibrary, step_seconds: float) -> None:
+        super().__init__(motions, step_seconds)
         character = self.character
         self._phase_columns = self.parts["cosines"].stop
         widths = {name: part.stop - part.start for name, part in self.parts.items()}
         del widths["sines"], widths["cosines"]
         per_moment = 10 + len(character.ends)
         ahead = 2 * character.action_size + len(_SECONDS_AHEAD) * per_moment
-        self.parts = columns({**widths, "ahead": ahead, "bookmark": 2})
-        self.observation_size = self.parts["bookmark"].stop
+        self.parts = columns({**widths, "ahead": ahead})
+        self.observation_size = self.parts["ahead"].stop
 
     def observe(self, actual: Body, reference: Body, at: Moments) -> np.ndarray:
         """`[characters, observation_size]`, in the order of `parts`."""
         return side_by_side(
             super().observe(actual, reference, at)[:, self._phase_columns :],
             self._ahead(at),
-            _BOOKMARK_SCALE * at.clips,
-            _BOOKMARK_SCALE * self.clips.phase(at),
         )
-
-    def moments_of(self, obs: np.ndarray) -> Moments:
-        """In which clip, and where in its first cycle, each row was observed."""
-        numbers, phases = obs[:, self.parts["bookmark"]].T.astype(float) / _BOOKMARK_SCALE
-        clips = np.rint(numbers).astype(int)
-        return Moments(clips, phases * self.clips.durations[clips])
 
     def _ahead(self, at: Moments) -> np.ndarray:
         """Nothing in it depends on where the reference stands or faces."""
         character = self.character
-        poses = self.clips.sample(at.later(np.concatenate([[[0.0]], _SECONDS_AHEAD])))
+        poses = self.motions.sample(at.later(np.concatenate([[[0.0]], _SECONDS_AHEAD])))
         roots = poses.rotations[:, :, 0]
         turns = quat.to_rotation_vector(quat.between(poses.rotations[:1], poses.rotations[1:3]))
         travel = poses.root_position[1:] - poses.root_position[:1]

@@ -10,7 +10,8 @@ from deepmimic.character import kinematics
 from deepmimic.character.kinematics import Body, Links
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
-from deepmimic.sim.clips import ClipSet, Moments
+from deepmimic.motion.key_frames import Moments
+from deepmimic.motion.library import MotionLibrary
 from deepmimic.sim.interfaces.base import Interface, side_by_side
 
 _HARMONICS = np.arange(1, 9)
@@ -34,8 +35,8 @@ class NativeInterface(Interface):
     name = "native"
     clip_parts: tuple[str, ...] = ("sines", "cosines", "reference_pose")
 
-    def __init__(self, clips: ClipSet, step_seconds: float) -> None:
-        super().__init__(clips, step_seconds)
+    def __init__(self, motions: MotionLibrary, step_seconds: float) -> None:
+        super().__init__(motions, step_seconds)
         character = self.character
         self.parts = _parts(character)
         self.observation_size = max(part.stop for part in self.parts.values())
@@ -43,12 +44,12 @@ class NativeInterface(Interface):
         self.action_high = np.full(character.action_size, np.pi)
         self._motor_axes = character.driven[character.motors]
         # Half a turn if the clip doesn't loop, so that its end differs from its start.
-        self._phase_angles = np.where(clips.loops, 2 * np.pi, np.pi)
+        self._phase_angles = np.where(motions.loops, 2 * np.pi, np.pi)
 
     def observe(self, actual: Body, reference: Body, at: Moments) -> np.ndarray:
         """`[characters, observation_size]`, in the order of `parts`."""
         character = self.character
-        angles = (self._phase_angles[at.clips] * self.clips.phase(at))[:, None] * _HARMONICS
+        angles = (self._phase_angles[at.clips] * self.motions.phase(at))[:, None] * _HARMONICS
         ours = _Balance.of(character, actual.links)
         theirs = _Balance.of(character, reference.links)
         tilts = quat.multiply(
@@ -83,15 +84,6 @@ class NativeInterface(Interface):
             np.clip(1 - heights / (_CONTACT_HEIGHT * character.size), 0, 1),
         )
 
-    def moments_of(self, obs: np.ndarray) -> Moments:
-        """Where in the clip's first cycle each of `[rows, observation_size]` was observed."""
-        clips = np.zeros(len(obs), int)
-        sine = obs[:, self.parts["sines"].start]
-        cosine = obs[:, self.parts["cosines"].start]
-        angle = np.arctan2(sine, cosine, dtype=float)
-        angle = np.where(self.clips.loops[clips], angle % (2 * np.pi), np.abs(angle))
-        return Moments(clips, angle / self._phase_angles[clips] * self.clips.durations[clips])
-
     def targets(self, actions: np.ndarray, at: Moments) -> np.ndarray:
         """`[characters, motors, 4]`: the targets that follow the clip, turned by the actions."""
         return self._turned(self._following(at), actions)
@@ -108,7 +100,9 @@ class NativeInterface(Interface):
         """The targets that make a free joint follow the clip: they lead it by the motor's lag."""
         character = self.character
         around = _SMOOTHING * np.array([[-1.0], [0.0], [1.0]])
-        earlier, now, later = self.clips.rotations_at(at.later(self.step_seconds / 2).later(around))
+        earlier, now, later = self.motions.rotations_at(
+            at.later(self.step_seconds / 2).later(around)
+        )
         turns = quat.to_rotation_vector(quat.between(earlier, later))
         lead = turns * (character.lags / 2 / _SMOOTHING)[:, None]
         return self._turned(character.motor_positions(now), lead[:, character.driven])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from deepmimic.character.humanoid import humanoid
 from deepmimic.character.kinematics import Body
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
-from deepmimic.sim.clips import ClipSet, Moments
+from deepmimic.motion.key_frames import Moments
+from deepmimic.motion.library import MotionLibrary
 from deepmimic.sim.interfaces.base import Interface, side_by_side
 from tfharness.errors import ConfigError
 
@@ -40,9 +40,10 @@ class PybulletInterface(Interface):
     """
 
     name = "pybullet"
+    from_pybullet = True
 
-    def __init__(self, clips: ClipSet, step_seconds: float) -> None:
-        super().__init__(clips, step_seconds)
+    def __init__(self, motions: MotionLibrary, step_seconds: float) -> None:
+        super().__init__(motions, step_seconds)
         self.observation_size, action_size = self.sizes(self.character)
         self.action_low = np.full(action_size, -np.inf)
         self.action_high = np.full(action_size, np.inf)
@@ -71,7 +72,7 @@ class PybulletInterface(Interface):
         velocities = quat.rotate(unturn, links.velocities)
         spins = quat.rotate(unturn, links.spins)
         return side_by_side(
-            self.clips.phase(at),
+            self.motions.phase(at),
             root[:, 1],
             np.concatenate([positions, rotations], axis=-1),
             np.concatenate([velocities, spins], axis=-1),
@@ -97,11 +98,11 @@ class PybulletGymInterface(PybulletInterface):
 
     name = "pybullet-gym"
 
-    def __init__(self, clips: ClipSet, step_seconds: float) -> None:
-        super().__init__(clips, step_seconds)
+    def __init__(self, motions: MotionLibrary, step_seconds: float) -> None:
+        super().__init__(motions, step_seconds)
         character = self.character
-        if character != humanoid():
-            raise ConfigError(f"The {self.name} interface is for the humanoid alone.")
+        if {character.names[link] for link in character.motors} != set(_GYM_RANGES):
+            raise ConfigError(f"The {self.name} interface needs the humanoid's joints.")
         angles = np.sort(np.concatenate([self._ball_angles, self._hinge_angles]))
         ranges = np.array([_GYM_RANGES[character.names[link]] for link in character.motors])
         self.action_high = np.ones(len(self.action_high))

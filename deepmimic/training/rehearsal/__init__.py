@@ -1,1 +1,1 @@
-"""A head start for PPO: the actor practises the clip in a learned model of the physics."""
+"""A head start for PPO: the actor learns from rollouts that a world model imagines."""

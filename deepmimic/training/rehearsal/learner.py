@@ -1,156 +1,112 @@
-"""The networks of a rehearsal, and the batches that they learn from."""
+"""The networks of a rehearsal, and one round of training them."""
 
 from __future__ import annotations
 
 import math
-from typing import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Mapping, NamedTuple
 
 import numpy as np
 
-from deepmimic.sim.clips import Moments
-from deepmimic.training.rehearsal.config import RehearsalConfig
-from deepmimic.training.rehearsal.memory import WINDOW, StepMemory
-from deepmimic.training.rehearsal.model import FIT_BATCH, StateView, WorldModel, fitting
-from deepmimic.training.rehearsal.practice import PRACTICE_BATCH, practising
-from deepmimic.training.rehearsal.table import ClipTable
-from tfharness import GraphScope
+from deepmimic.training.config import RehearsalConfig
+from deepmimic.training.rehearsal.imagination import ActorUpdate
+from deepmimic.training.rehearsal.reference_table import ReferenceTable
+from deepmimic.training.rehearsal.replay import Replay
+from deepmimic.training.rehearsal.world_model import ModelUpdate, StateView, WorldModel
+from tfharness import GraphScope, Schedule
+from tfharness.system import seeding
 from tfharness.toolkit import StochasticPolicy
 
-_FITS_PER_STEP = 0.08
-_FIT_RATE = 2e-3
-_PRACTICES_PER_STEP = 0.05
-_PRACTICE_NOISE = 0.05
-#: Half of the fits, and all practice, draw on this many of the latest steps.
-_RECENT_STEPS = 5000
-#: The share of practices that begin where an episode did. Most falls follow a hard start.
-_OPENING_SHARE = 0.15
+#: For each update of the actor the model has this many, with this many times its batch.
+_MODEL_UPDATES, _MODEL_BATCHES = 1.6, 4
+_MODEL_RATE = 2e-3
+#: A new model's first fit is this many times as long as a later one.
+_FIRST_FIT_LENGTH = 4
+#: After this many updates the learning rates fall as their root, so a run can stop at any time.
+_FULL_RATE_UPDATES = 750
 
 Weights = Mapping[str, np.ndarray]
-Feeds = Mapping[str, np.ndarray]
+
+
+class Update(NamedTuple):
+    """What was learned from one rollout: its metrics, and the actor's and the model's weights."""
+
+    metrics: Mapping[str, float]
+    actor: Weights
+    model: Weights
 
 
 class Learner:
-    """A copy of the policy, the model that is being fitted, and a settled copy of that model.
+    """A copy of the policy, the world model, and a target copy of that model.
 
-    The actor practises in the settled one, so `fit` and `practise` may run side by side, and no
+    The actor learns in the target while the model is fitted, so the two run side by side, and no
     bit depends on which is the faster.
 
     Attributes:
         scope: Holds all of them.
-        student: The policy's copy.
+        policy: The copy.
     """
 
     def __init__(
-        self, policy: StochasticPolicy, table: ClipTable, config: RehearsalConfig, seed: int
+        self, policy: StochasticPolicy, table: ReferenceTable, config: RehearsalConfig, seed: int
     ) -> None:
-        self._table = table
         self._config = config
+        self._seed = seed
+        steps = config.rehearsal_steps
+        self._final_decay = Schedule([(0.7 * steps, 1.0), (steps, 0.1)])
         self.scope = scope = GraphScope(seed)
         spaces = policy.observation_space, policy.action_space
-        self.student = StochasticPolicy(scope, *spaces, policy.config)
+        self.policy = StochasticPolicy(scope, *spaces, policy.config)
         with scope.build():
-            self._view = view = StateView(self.student, table)
+            view = StateView(self.policy, table)
             self._model = WorldModel(scope, "model", table, view, config.rehearsal_units)
-            settled = WorldModel(scope, "settled/model", table, view, config.rehearsal_units)
-            self._fitting = fitting(scope, self._model, view, table)
-            self._practising = practising(self.student, settled, view, table, config)
+            target = WorldModel(scope, "target/model", table, view, config.rehearsal_units)
+            self._model_update = ModelUpdate(
+                scope, self._model, view, table, _MODEL_BATCHES * config.rehearsal_batch
+            )
+            self._actor_update = ActorUpdate(self.policy, target, view, table, config)
         scope.initialize()
 
-    @property
-    def has_model(self) -> bool:
-        """Whether the model has been fitted, here or in an earlier run."""
-        return self._model.cue_norm.count > 0
-
-    def adopt_model(self, weights: Weights) -> None:
-        """Start from weights that `settle` gave, unless they are of a model of another size."""
+    def load_model(self, weights: Weights) -> None:
+        """Start from the `model` of an earlier `Update`, unless that is of another size."""
         ours = self.scope.get_weights(self._model.names)
         if all(name in weights and np.shape(weights[name]) == ours[name].shape for name in ours):
-            for prefix in ("", "settled/"):
+            for prefix in ("", "target/"):
                 self.scope.set_weights({prefix + name: weights[name] for name in ours})
 
-    def measure_scales(self, memory: StepMemory) -> None:
-        """Set a new model's units: the spread of the cues, and of each change in a step."""
-        obs = memory.obs.reshape(-1, memory.obs.shape[-1])
-        self._model.cue_norm.update(self._table.cues(self._table.interface.moments_of(obs)))
-        changes = np.diff(memory.obs, axis=0)[~memory.ended[:-1]]
-        columns = self._view.columns
-        typical = changes.std(axis=0)[columns] / self.student.normalizer.std[columns]
-        self.scope.set_weights({"model/typical_change": np.maximum(typical, 0.01)})
+    def learn(self, replay: Replay, step: int, new_steps: int, train_actor: bool) -> Update:
+        """Learn as much as the `new_steps` real steps that followed `step` call for."""
+        per_step = self._config.rehearsal_updates
+        updates = new_steps * per_step
+        decay = self._final_decay(step) / math.sqrt(max(step * per_step / _FULL_RATE_UPDATES, 1))
+        model_rng, actor_rng = (seeding.stream(self._seed, use, step) for use in ("model", "actor"))
+        if not self._model.feature_norm.count:
+            self._model_update.measure_scales(replay, self.policy.normalizer.std)
+            self._fit_model(replay, _FIRST_FIT_LENGTH * updates, decay, model_rng)
+            self._update_target()
 
-    def fit(self, memory: StepMemory, steps: int, fade: float, rng: np.random.RandomState) -> float:
-        """Fit the model as much as `steps` new real steps call for, and return its mean error."""
-        batches = self._windows(memory, math.ceil(steps * _FITS_PER_STEP), rng)
-        return self._fitting.descend(batches, _FIT_RATE * fade)
+        metrics = {}
+        actor: Weights = {}
+        with ThreadPoolExecutor(1) as thread:
+            model_loss = thread.submit(self._fit_model, replay, updates, decay, model_rng)
+            if train_actor:
+                update = self._actor_update
+                batches = update.batches(replay, math.ceil(updates), actor_rng)
+                rate = self._config.rehearsal_rate * decay
+                metrics["imagined_reward"] = update.optimizer.descend(batches, rate)
+                actor = update.optimizer.averages()
+        metrics["model_loss"] = model_loss.result()
+        return Update(metrics, actor, self._update_target())
 
-    def settle(self) -> dict[str, np.ndarray]:
-        """Let the actor practise in the model as it is now, and return that model's weights."""
-        weights = {**self.scope.get_weights(self._model.names), **self._fitting.averages()}
-        self.scope.set_weights({f"settled/{name}": value for name, value in weights.items()})
-        return weights
-
-    def practise(
-        self, memory: StepMemory, steps: int, rate: float, rng: np.random.RandomState
+    def _fit_model(
+        self, replay: Replay, actor_updates: float, decay: float, rng: np.random.RandomState
     ) -> float:
-        """Train the actor likewise, and return the reward that the model expects of it."""
-        batches = self._futures(memory, math.ceil(steps * _PRACTICES_PER_STEP), rng)
-        return self._practising.descend(batches, rate)
+        update = self._model_update
+        batches = update.batches(replay, math.ceil(actor_updates * _MODEL_UPDATES), rng)
+        return update.optimizer.descend(batches, _MODEL_RATE * decay)
 
-    def actor_weights(self) -> dict[str, np.ndarray]:
-        """The actor's moving average, which acts better than any one of its iterates."""
-        return self._practising.averages()
-
-    def _windows(
-        self, memory: StepMemory, count: int, rng: np.random.RandomState
-    ) -> Iterator[Feeds]:
-        windows = memory.windows()
-        for _ in range(count):
-            recent = windows[
-                -1 - rng.randint(min(len(windows), _RECENT_STEPS), size=FIT_BATCH // 2)
-            ]
-            anywhere = windows[rng.randint(len(windows), size=FIT_BATCH // 2)]
-            starts, envs = np.concatenate([recent, anywhere]).T
-            times = starts + np.arange(WINDOW + 1)[:, None]
-            obs = memory.obs[times, envs]
-            yield {
-                "states": obs.take(self._view.columns, -1),
-                "actions": memory.action[times[:-1], envs],
-                "cues": self._table.cues(self._table.moments(obs[0], WINDOW)),
-                "went_on": ~memory.ended[times[:-1], envs, None],
-                "terminated": memory.terminated[times[-2], envs, None],
-            }
-
-    def _futures(
-        self, memory: StepMemory, count: int, rng: np.random.RandomState
-    ) -> Iterator[Feeds]:
-        """Real states to start from, each with the steps that followed, and its clip's side."""
-        table, config = self._table, self._config
-        horizon = config.rehearsal_horizon
-        recent = np.argwhere(np.ones_like(memory.ended))[-_RECENT_STEPS:]
-        openings = np.argwhere(np.insert(memory.ended[:-1], 0, True, axis=0))
-        opening_count = round(_OPENING_SHARE * PRACTICE_BATCH)
-        for _ in range(count):
-            picks = [
-                recent[rng.randint(len(recent), size=PRACTICE_BATCH - opening_count)],
-                openings[rng.randint(len(openings), size=opening_count)],
-            ]
-            starts, envs = np.concatenate(picks).T
-            obs = memory.obs[starts, envs]
-            at = table.moments(obs, horizon + 1)
-            before = Moments(at.clips, at.times[:-1])
-            ideal = table.ideal(at)
-            noise = rng.standard_normal((horizon, len(obs), memory.action.shape[-1]))
-            # Uniform numbers are several times quicker to draw than normal ones.
-            blur = math.sqrt(3) * rng.uniform(-1, 1, (horizon, len(obs), self._view.size))
-            times, known = memory.following(starts, envs, horizon)
-            yield {
-                "real_states": memory.obs[times, envs].take(self._view.columns, -1),
-                "real_actions": memory.action[times[:-1], envs],
-                "surprise_share": config.rehearsal_surprise * known[..., None],
-                "blur": config.rehearsal_blur * blur,
-                "memory": memory.state[starts, envs],
-                "clip_side": ideal[:-1].take(self._view.clip_columns, -1),
-                "cues": table.cues(before),
-                "ideal": ideal[1:].take(self._view.columns, -1),
-                "noise": _PRACTICE_NOISE * noise,
-                "importance": table.importance(before, config.rehearsal_end_weight),
-            }
+    def _update_target(self) -> Weights:
+        averages = self._model_update.optimizer.averages()
+        weights = {**self.scope.get_weights(self._model.names), **averages}
+        self.scope.set_weights({f"target/{name}": value for name, value in weights.items()})
+        return weights

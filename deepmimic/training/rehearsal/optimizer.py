@@ -14,6 +14,8 @@ _VARIANCE_DECAY = 0.99
 _COVARIANCE_DECAY = 0.95
 _MAX_GRADIENT_NORM = 0.3
 _WARMUP_STEPS = 20
+#: How far each step moves the averages towards the variables.
+_AVERAGING = 0.05
 #: A kernel with more inputs than this gets plain Adam: its eigenvectors would cost too much.
 _MAX_ROTATED_INPUTS = 600
 _STEPS_PER_COVARIANCE = 4
@@ -32,7 +34,6 @@ class Soap:
         loss: What is minimized.
         feeds: The placeholders that `loss` and `report` need, by name.
         report: A number that each step measures before it changes anything.
-        averaging: How far each step moves the averages towards the variables.
     """
 
     def __init__(
@@ -43,7 +44,6 @@ class Soap:
         loss: Tensor,
         feeds: Mapping[str, Tensor],
         report: Tensor,
-        averaging: float,
     ) -> None:
         self._scope = scope
         self._averages = {key: f"{name}/{key}/average" for key in variables}
@@ -53,7 +53,7 @@ class Soap:
         count = counter.read_value() + 1
         unbias = tf.sqrt(1 - _VARIANCE_DECAY**count) / (1 - _MOMENTUM**count)
         size = rate * unbias * tf.minimum(1.0, count / _WARMUP_STEPS)
-        share = tf.maximum(averaging, 1 / count)
+        share = tf.maximum(_AVERAGING, 1 / count)
         gradients = _clipped(tf.gradients(loss, list(variables.values())))
 
         steps = []
