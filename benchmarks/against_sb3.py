@@ -22,6 +22,8 @@ CASES = {
     "td3": ("Pendulum-v1", 120, 300),
     "td3-256": ("Pendulum-v1", 120, 600),
     "td3-64": ("Pendulum-v1", 120, 1000),
+    "sac": ("Pendulum-v1", 120, 300),
+    "dqn": ("CartPole-v1", 200, 4000),
 }
 #: TD3's hidden layers and batch size: Stable-Baselines3's defaults, ours, and the examples'.
 TD3_SIZES = {"td3": ([400, 300], 256), "td3-256": ([256, 256], 128), "td3-64": ([64, 64], 128)}
@@ -40,6 +42,11 @@ def ours(case: str, env: str) -> Callable[[int], Any]:
         layers, batch = TD3_SIZES[case]
         config = th.TD3Config(layers, batch_size=batch, warmup_steps=100, gamma=0.99, tau=0.005)
         return th.TD3(env, config).learn
+    if case == "sac":
+        return th.SAC(env, th.SACConfig(batch_size=256, warmup_steps=100, tau=0.005)).learn
+    if case == "dqn":
+        plain = th.DQNConfig([64, 64], dueling=False, double_q=False, priority_exponent=0)
+        return th.DQN(env, plain.replace(n_steps=1, batch_size=32, warmup_steps=100)).learn
     if case == "ppo-lstm":
         ppo = ppo.replace(rollout_steps=128, minibatch_size=128, lstm_size=256)
     if case == "ppo-cnn":  # both have the same CNN, shared by actor and critic, then linear heads
@@ -52,7 +59,7 @@ def ours(case: str, env: str) -> Callable[[int], Any]:
 def theirs(case: str, env: str) -> Callable[[int], Any]:
     import torch
     from sb3_contrib import RecurrentPPO
-    from stable_baselines3 import PPO, TD3
+    from stable_baselines3 import DQN, PPO, SAC, TD3
 
     torch.set_num_threads(1)
     algorithm, policy, sizes = PPO, "MlpPolicy", {}
@@ -60,6 +67,8 @@ def theirs(case: str, env: str) -> Callable[[int], Any]:
         algorithm, policy = RecurrentPPO, "MlpLstmPolicy"
     elif case == "ppo-cnn":
         policy, env, sizes = "CnnPolicy", images.make_env(), {"n_steps": CNN_ROLLOUT}
+    elif case in ("sac", "dqn"):
+        algorithm = SAC if case == "sac" else DQN
     elif case in TD3_SIZES:
         layers, batch = TD3_SIZES[case]
         algorithm, sizes = TD3, {"batch_size": batch, "policy_kwargs": {"net_arch": layers}}

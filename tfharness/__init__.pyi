@@ -1,13 +1,18 @@
 # Editors and mypy read this file, and the package imports each name in it on first use.
 
 from . import testing as testing
+from .agents.dqn import DQN as DQN
 from .agents.loading import load_agent as load_agent
+from .agents.off_policy import OffPolicyAgent as OffPolicyAgent
 from .agents.ppo import PPO as PPO
+from .agents.sac import SAC as SAC
 from .agents.td3 import DDPG as DDPG
 from .agents.td3 import TD3 as TD3
 from .agents.tutor import Tutor as Tutor
 from .config import DDPGConfig as DDPGConfig
+from .config import DQNConfig as DQNConfig
 from .config import PPOConfig as PPOConfig
+from .config import SACConfig as SACConfig
 from .config import TD3Config as TD3Config
 from .errors import CheckpointError as CheckpointError
 from .errors import ConfigError as ConfigError
@@ -20,12 +25,15 @@ from .errors import NonFiniteError as NonFiniteError
 from .errors import ScopeError as ScopeError
 from .errors import SpaceError as SpaceError
 from .errors import WorkerError as WorkerError
+from .graph.cells import CellStack as CellStack
+from .graph.cells import GRUCell as GRUCell
+from .graph.cells import LSTMCell as LSTMCell
 from .graph.compat import load_keras as load_keras
 from .graph.layers import MLP as MLP
 from .graph.layers import Dense as Dense
 from .graph.normalizer import Normalizer as Normalizer
 from .graph.optimizers import Adam as Adam
-from .graph.recurrent import LSTMCell as LSTMCell
+from .graph.optimizers import TargetNetworks as TargetNetworks
 from .graph.recurrent import seq_lens_placeholder as seq_lens_placeholder
 from .graph.recurrent import unroll as unroll
 from .graph.saved.loading import load_graph as load_graph
@@ -45,10 +53,13 @@ from .rollout.policy import Actor as Actor
 from .rollout.policy import Policy as Policy
 from .rollout.policy import Step as Step
 from .rollout.pool import WorkerPool as WorkerPool
+from .rollout.priorities import Priorities as Priorities
 from .rollout.record import Rollout as Rollout
 from .rollout.replay import ReplayBuffer as ReplayBuffer
+from .rollout.replay import Sequences as Sequences
 from .rollout.vector import Batched as Batched
 from .rollout.vector import VectorEnv as VectorEnv
+from .runs.events import write_scalars as write_scalars
 from .schedules import Schedule as Schedule
 from .spaces import Space as Space
 

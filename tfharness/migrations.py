@@ -45,9 +45,12 @@ def _migrate_agent(agent: Section, weights: Section) -> None:
     agent.setdefault("env_name", agent["env"])
     if agent["algorithm"] == "ppo":
         agent.setdefault("tutor", None)
-    elif not agent.get("normalized_steps"):
+        agent.setdefault("has_extra_loss", False)
+    elif "state" not in agent and not agent.get("normalized_steps"):
         # A normalizer with a floor was fitted once, to the warm-up, and kept no such count.
         agent["normalized_steps"] = agent["counters"]["steps"] if weights["obs_norm/count"] else 0
+    if agent["algorithm"] != "ppo":
+        agent.setdefault("state", np.zeros((1, 0), np.float32))
     agent.pop("fixed_scales", None)
 
 

@@ -67,7 +67,7 @@ def linear_td3(next_action, critics, **settings):
 
 def targets(agent, noise):
     rows = len(noise)
-    return agent.graph.target_values(
+    return agent.function(agent.target)(
         reward=np.ones(rows),
         discount=np.full(rows, 0.5),
         next_obs=np.zeros((rows, 2)),
@@ -81,15 +81,14 @@ def test_both_critics_learn_the_lower_target_of_each_transition():
         expected = 1 + 0.5 * np.array([1 - 4 * 0.25, 1, 1 - 2 * 0.25])
         np.testing.assert_allclose(targets(agent, [-0.25, 0, 0.25]), expected, atol=1e-6)
         values = agent.policy.q_values(np.ones(2), np.zeros((3, 1)))
-        losses, _ = agent.graph.update_critics(
+        losses, _ = agent._update_critics(
             obs=np.ones((3, 2)),
             continuous=np.zeros((3, 1)),
-            option=[0, 0, 0],
             reward=np.ones(3),
             discount=np.full(3, 0.5),
             next_obs=np.zeros((3, 2)),
             noise=[[-0.25], [0], [0.25]],
-            learning_rate=0.0,
+            critic_learning_rate=0.0,
         )
     assert losses["critic_loss"] == pytest.approx(((values - expected) ** 2).mean(1).sum(), 1e-5)
 

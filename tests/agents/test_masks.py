@@ -14,7 +14,7 @@ CASES = [
     (th.PPO, SMALL, "observation", (4,)),
     (th.PPO, MEMORY, "info", (3, 4)),
     (th.TD3, th.TD3Config(**OFF_POLICY), "method", (3, 4)),
-    (th.TD3, th.TD3Config(**OFF_POLICY), "observation", (4,)),
+    (th.DQN, th.DQNConfig(**OFF_POLICY), "info", (4,)),
 ]
 
 
@@ -73,7 +73,7 @@ def test_td3s_target_is_the_best_legal_value():
                 "target_critic_0/head/bias": [1, 2, 3, 4],
             }
         )
-        targets = agent.graph.target_values(
+        targets = agent.function(agent.target)(
             reward=[0, 0],
             discount=[1, 1],
             next_obs=[[0], [0]],

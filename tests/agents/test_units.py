@@ -70,8 +70,8 @@ class Rising(toys.Drift):
 
 
 def test_td3_keeps_a_scale_until_the_feature_outgrows_it(monkeypatch):
-    monkeypatch.setattr("tfharness.agents.td3._NORMALIZER_STEPS", 20)
-    monkeypatch.setattr("tfharness.agents.td3._NORMALIZER_INTERVAL", 10)
+    monkeypatch.setattr("tfharness.agents.off_policy._NORMALIZER_STEPS", 20)
+    monkeypatch.setattr("tfharness.agents.off_policy._NORMALIZER_INTERVAL", 10)
     with th.TD3(Rising, th.TD3Config(**{**OFF_POLICY, "replay_capacity": 200})) as agent:
         normalizer = agent.learn(20).policy.normalizer
         early = normalizer.std

@@ -15,7 +15,7 @@ from tfharness.agents.starting import StartingPoint, starting_point
 from tfharness.config import Config
 from tfharness.errors import CheckpointError, ConfigError, warn
 from tfharness.policies.neural import NeuralPolicy, check_network, restore_weights
-from tfharness.policies.trainable import check_encoder
+from tfharness.policies.trainable import cell_for, check_encoder
 from tfharness.rollout.envs.batching import Env
 from tfharness.rollout.envs.making import name_of
 from tfharness.spaces import Space
@@ -104,6 +104,8 @@ class Agent(Learner):
                 raise CheckpointError(f"{path} holds a {found} agent. Use {found}.load.")
             check_network(content["policy"], options.get("network"), path)
             check_encoder(content["policy"], options.get("encoder"), path)
+            if content["policy"].get("cell"):
+                options["cell"] = cell_for(content["policy"], options.get("cell"), path)
             asked = options.get("config")
             if asked is None:
                 options["config"] = cls.config_type(**saved["config"])
@@ -150,6 +152,9 @@ class Agent(Learner):
         start = starting_point(
             policy, cls.policy_type.kind, cls.algorithm, options["network"], options["encoder"]
         )
+        if start.description.get("cell"):
+            given = options.get("cell") or getattr(policy, "cell", None)
+            options["cell"] = cell_for(start.description, given, start.name)
         settings = dict(settings or {})
         chosen = {**start.settings, **cls._settings_to_train_on(start), **settings}
         agent = cls(env, config=cls.config_type().replace(**chosen), **options)

@@ -16,7 +16,7 @@ from tfharness.graph.compat import portable_name
 from tfharness.graph.optimizers import Adam
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.encoders import Encoder
-from tfharness.policies.network import HeadedNetwork, Network
+from tfharness.policies.network import CellFactory, HeadedNetwork, Network
 from tfharness.policies.trainable import TrainablePolicy
 from tfharness.rollout.batch import Evaluation
 from tfharness.rollout.envs.batching import Env, make_vector_env, separate_source
@@ -53,6 +53,7 @@ class Learner(abc.ABC):
         network: Network | None,
         encoder: Encoder | None = None,
         env_kwargs: EnvKwargs | None = None,
+        cell: CellFactory | None = None,
     ) -> None:
         self.config = self.config_type() if config is None else config
         self.seed = check_integer("seed", seed)
@@ -85,6 +86,7 @@ class Learner(abc.ABC):
                 self.config,
                 network,
                 encoder=encoder,
+                cell=cell,
                 use_cnn=self.config.use_cnn,
                 use_action_mask=self.config.use_action_mask,
             )
@@ -141,7 +143,7 @@ class Learner(abc.ABC):
         """Runs one iteration: collects steps and learns from them.
 
         Args:
-            limit: TD3 and DDPG take no more than this many steps. PPO takes a whole rollout.
+            limit: The most steps for an off-policy agent to take. PPO takes a whole rollout.
 
         Returns:
             The counters `steps`, `iteration` and `episodes`, the algorithm's losses, and

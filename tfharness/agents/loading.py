@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 from tfharness import checkpoint
 from tfharness.agents.base import Agent
+from tfharness.agents.dqn import DQN
 from tfharness.agents.ppo import PPO
+from tfharness.agents.sac import SAC
 from tfharness.agents.saved import agent_section
 from tfharness.agents.td3 import DDPG, TD3
 from tfharness.errors import ConfigError
@@ -14,7 +17,7 @@ from tfharness.policies.loading import restore_policy
 from tfharness.rollout.envs.batching import Env
 from tfharness.system.files import PathLike
 
-ALGORITHMS: dict[str, Any] = {agent.algorithm: agent for agent in (PPO, TD3, DDPG)}
+ALGORITHMS: dict[str, Any] = {"ppo": PPO, "td3": TD3, "ddpg": DDPG, "sac": SAC, "dqn": DQN}
 
 
 def load_agent(path: PathLike, env: Env | None = None, **options: Any) -> Agent:
@@ -44,8 +47,8 @@ def algorithm_for(path: PathLike) -> str:
         if "agent" in content:
             return ALGORITHMS[content["agent"]["algorithm"]].algorithm
     with restore_policy(content, path) as policy:
-        try:
-            policy.as_trainable(TD3.policy_type.kind)
-        except ConfigError:
-            return PPO.algorithm
-    return TD3.algorithm
+        for agent in (SAC, TD3, DQN):
+            with contextlib.suppress(ConfigError):
+                policy.as_trainable(agent.policy_type.kind)
+                return agent.algorithm
+    return PPO.algorithm

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfharness.agents.base import Agent
 from tfharness.agents.collection import Collector
+from tfharness.agents.ppo_graph import ExtraLoss
 from tfharness.agents.ppo_update import PPOUpdate
 from tfharness.agents.starting import StartingPoint
 from tfharness.agents.tutor import Tutor
@@ -15,7 +16,7 @@ from tfharness.config import PPOConfig
 from tfharness.errors import ConfigError, warn
 from tfharness.graph.optimizers import Adam
 from tfharness.policies.encoders import Encoder
-from tfharness.policies.network import HeadedNetwork, Network
+from tfharness.policies.network import CellFactory, HeadedNetwork, Network
 from tfharness.policies.observations import image_feeds
 from tfharness.policies.stochastic import StochasticPolicy
 from tfharness.rollout.envs.batching import Env
@@ -24,6 +25,8 @@ from tfharness.rollout.record import Rollout
 from tfharness.schedules import value_at
 from tfharness.spaces import Value
 from tfharness.system.machine import require_memory
+
+_DEFAULT_CELL_SIZE = 64
 
 
 class PPO(Agent):
@@ -43,6 +46,11 @@ class PPO(Agent):
             `[rows, n]`, which runs before those layers. `obs` has the dicts and tuples of `space`.
         env_kwargs: Arguments for making each environment.
         tutor: Trains the actor in PPO's place for the first steps.
+        cell: `cell(scope, name, input_size, units)` returns a cell as `unroll` takes it, in place
+            of the LSTM. It gets `lstm_size` units, or 64 if that is 0.
+        extra_loss: `extra_loss(minibatch, features)` returns scalar tensors by name, which join the
+            actor's loss and the metrics. `minibatch[name]` is an array of `Rollout`, or "advantage"
+            or "returns", with a row for each step. `features` is what the actor's head gets.
 
     Raises:
         ConfigError: An argument can't be used, or a rollout wouldn't fit in memory.
@@ -69,13 +77,19 @@ class PPO(Agent):
         encoder: Encoder | None = None,
         env_kwargs: EnvKwargs | None = None,
         tutor: Tutor | None = None,
+        cell: CellFactory | None = None,
+        extra_loss: ExtraLoss | None = None,
     ) -> None:
         if not isinstance(config, (PPOConfig, type(None))):
             raise ConfigError(f"PPO takes a PPOConfig, not a {type(config).__name__}.")
         if not isinstance(tutor, (Tutor, type(None))):
             raise ConfigError(f"tutor must be a tfharness.Tutor, not {tutor!r}.")
+        if cell is not None and not (config and config.lstm_size):
+            config = (config or PPOConfig()).replace(lstm_size=_DEFAULT_CELL_SIZE)
         self.tutor = tutor
-        super().__init__(env, config, seed, workers, ray, network, encoder, env_kwargs)
+        self.extra_loss = extra_loss
+        self._lacks_extra_loss = False
+        super().__init__(env, config, seed, workers, ray, network, encoder, env_kwargs, cell)
 
     def close(self) -> None:
         """Closes the tutor and the environments, ends the workers and frees the scope."""
@@ -140,7 +154,7 @@ class PPO(Agent):
                 f"std_factors has {len(config.std_factors)} values for {size} actions."
             )
         self._collector = Collector(policy, config.num_envs, config.rollout_steps)
-        self._update = PPOUpdate(policy, config)
+        self._update = PPOUpdate(policy, config, self.extra_loss)
         self.actor_graph = self._update.actor
         self.critic_graph = self._update.critic
         return [self.actor_graph.optimizer, self.critic_graph.optimizer]
@@ -161,6 +175,10 @@ class PPO(Agent):
         return {"warmup_steps": 1, "normalizer_steps": 0}
 
     def _iterate(self, limit: int | None) -> dict[str, float]:
+        if self._lacks_extra_loss:
+            raise ConfigError(
+                "To train on, load this agent with extra_loss=...: a checkpoint holds no code."
+            )
         config, step = self.config, self.steps
         normalizer = self.policy.normalizer
         if config.action_std is not None:
@@ -225,6 +243,7 @@ class PPO(Agent):
             "state": self._state,
             "critic_state": self._update.critic_state,
             "rate_factor": self._update.rate_factor,
+            "has_extra_loss": self.extra_loss is not None or self._lacks_extra_loss,
             "tutor": None if self.tutor is None else self.tutor.get_state(),
         }
 
@@ -232,6 +251,7 @@ class PPO(Agent):
         self._state[...] = state["state"]
         self._update.critic_state[...] = state["critic_state"]
         self._update.rate_factor = state["rate_factor"]
+        self._lacks_extra_loss = state["has_extra_loss"] and self.extra_loss is None
 
     def _set_users_state(self, state: Mapping[str, Any]) -> None:
         if state["tutor"] is None:

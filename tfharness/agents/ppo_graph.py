@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any, Callable, Mapping
+
 import numpy as np
 
 from tfharness.config import PPOConfig
-from tfharness.graph.compat import Tensor, tf
+from tfharness.errors import ConfigError
+from tfharness.graph.compat import Tensor, Variable, tf
 from tfharness.graph.distributions import ActionDistribution
 from tfharness.graph.function import Function
 from tfharness.graph.normalizer import Normalizer
@@ -26,6 +29,7 @@ class Minibatch:
     are fed that way in the first place.
 
     Attributes:
+        scope: The scope, for an `extra_loss` that makes layers.
         feeds: The placeholders so far, by name.
     """
 
@@ -34,6 +38,7 @@ class Minibatch:
         self._name = name
         self._time = [max_seq_len] if policy.lstm_width else []
         self._images = policy.layout.image_placeholders(policy.scope, name)
+        self.scope = policy.scope
         self.feeds = image_feeds(self._images)
         if self._time:
             self.feeds["seq_lens"] = seq_lens_placeholder(
@@ -52,6 +57,29 @@ class Minibatch:
         values = self.feed(name, [None, *self._time, *width], dtype)
         return drop_padding(values, self.feeds["seq_lens"]) if self._time else values
 
+    def __getitem__(self, name: str) -> Tensor:
+        """Returns one of the rollout's arrays, or "advantage" or "returns", for an `extra_loss`."""
+        policy = self._policy
+        columns: dict[str, Any] = {
+            "inputs": (policy.layout.dtype, policy.input_size),
+            "next_inputs": (policy.layout.dtype, policy.input_size),
+            "continuous": (np.float32, policy.codec.continuous_size),
+            "choices": (np.int32, len(policy.codec.counts)),
+            "returns": (np.float32, 1),
+            **dict.fromkeys(("reward", "advantage", "terminated", "truncated"), (np.float32,)),
+        }
+        if name not in columns:
+            raise ConfigError(f"A minibatch has no {name!r}. It has {', '.join(columns)}.")
+        dtype, *width = columns[name]
+        values = self.column(name, *width, dtype=dtype)
+        return (
+            values[:, 0]
+            if name == "returns"
+            else values
+            if name == "choices"
+            else tf.cast(values, tf.float32)
+        )
+
     def features(self, training: bool) -> Tensor:
         """Returns what the hidden layers get at each step."""
         return self._policy.features(self._inputs, self._images, training)
@@ -68,6 +96,10 @@ class Minibatch:
         )
 
 
+#: Gives scalar tensors by name, from a minibatch and the features of its steps.
+ExtraLoss = Callable[[Minibatch, Tensor], Mapping[str, Tensor]]
+
+
 class ActorGraph:
     """The clipped surrogate loss. Its optimizer trains the encoder too.
 
@@ -78,13 +110,17 @@ class ActorGraph:
         log_prob: Returns each step's log density under the `outputs` that it was drawn from.
     """
 
-    def __init__(self, policy: StochasticPolicy, config: PPOConfig) -> None:
+    def __init__(
+        self, policy: StochasticPolicy, config: PPOConfig, extra_loss: ExtraLoss | None
+    ) -> None:
         scope = policy.scope
         self._policy = policy
         self.batch = batch = Minibatch(policy, "actor_update", config.max_seq_len)
         self.features = batch.features(training=True)
         distribution, log_prob = self._density(self.features, training=True)
         encoder = policy.encoder_network
+        head_inputs = policy.actor_network.head_inputs
+        penalties = policy.actor_network.layers.penalty, policy.encoder_penalty
         if policy.actor_network.layers.takes_flag or (encoder and encoder.layers.takes_flag):
             _, when_acting = self._density(batch.features(training=False), training=False)
         else:
@@ -100,6 +136,7 @@ class ActorGraph:
         self.loss = -tf.reduce_mean(tf.minimum(ratio * advantage, clipped * advantage))
         if config.entropy_coef:
             self.loss -= batch.feed("entropy_coef", []) * entropy
+        self.loss = _plus(self.loss, *penalties)
         self.metrics = {
             "policy_loss": self.loss,
             "entropy": entropy,
@@ -107,6 +144,8 @@ class ActorGraph:
         }
 
         trained = list(policy.actor_network.trainable)
+        if extra_loss is not None:
+            trained += self._add_extra_loss(extra_loss, head_inputs)
         if config.action_std is None:
             trained.append(policy.log_std)
         if encoder:
@@ -119,6 +158,20 @@ class ActorGraph:
             step = self.optimizer.apply(gradients, batch.feed("learning_rate", []))
         self.update = scope.function(batch.feeds, (self.metrics, step))
         self.log_prob = self._drawn_density()
+
+    def _add_extra_loss(self, extra_loss: ExtraLoss, features: Tensor) -> list[Variable]:
+        """Returns the variables that the function made, such as a head of its own."""
+        scope = self._policy.scope
+        before = scope.variables
+        terms = extra_loss(self.batch, features)
+        is_named = isinstance(terms, Mapping) and self.metrics.keys().isdisjoint(terms)
+        if not is_named or any(getattr(term, "shape", None) != () for term in terms.values()):
+            raise ConfigError(
+                f"extra_loss must return scalar tensors by new names, not {terms!r:.200}."
+            )
+        self.loss = _plus(self.loss, *terms.values())
+        self.metrics.update(terms)
+        return [v for name, v in scope.variables.items() if name not in before and v.trainable]
 
     def _density(self, features: Tensor, training: bool) -> tuple[ActionDistribution, Tensor]:
         policy, batch = self._policy, self.batch
@@ -159,7 +212,14 @@ class CriticGraph:
     def __init__(self, policy: StochasticPolicy, config: PPOConfig) -> None:
         scope = policy.scope
         self.network = HeadedNetwork(
-            scope, "critic", policy.feature_size, 1, policy.trunk, config.lstm_size, output_gain=0.1
+            scope,
+            "critic",
+            policy.feature_size,
+            1,
+            policy.trunk,
+            config.lstm_size,
+            0.1,
+            policy.cell,
         )
         self.normalizer = Normalizer(scope, "value_norm", 1)
 
@@ -188,7 +248,7 @@ class CriticGraph:
         """Returns the mean squared error on a minibatch."""
         target = self.normalizer.normalize(batch.column("returns", 1))
         values = batch.outputs(self.network, features, "critic_state", training=True)
-        return tf.reduce_mean(tf.square(values - target))
+        return _plus(tf.reduce_mean(tf.square(values - target)), self.network.layers.penalty)
 
 
 def joint_update(policy: StochasticPolicy, actor: ActorGraph, critic: CriticGraph) -> Function:
@@ -205,3 +265,7 @@ def joint_update(policy: StochasticPolicy, actor: ActorGraph, critic: CriticGrap
             critic.optimizer.apply(critic_gradients, batch.feed("critic_learning_rate", [])),
         )
     return policy.scope.function(batch.feeds, (metrics, steps))
+
+
+def _plus(loss: Tensor, *penalties: Tensor) -> Tensor:
+    return tf.add_n([loss, *(penalty for penalty in penalties if penalty is not None)])

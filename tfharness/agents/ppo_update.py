@@ -7,7 +7,7 @@ from typing import Mapping, Sequence
 
 import numpy as np
 
-from tfharness.agents.ppo_graph import ActorGraph, CriticGraph, joint_update
+from tfharness.agents.ppo_graph import ActorGraph, CriticGraph, ExtraLoss, joint_update
 from tfharness.agents.samples import Samples
 from tfharness.config import PPOConfig
 from tfharness.graph.function import Function
@@ -34,10 +34,12 @@ class PPOUpdate:
         rate_factor: What steering by KL has made of the actor's learning rate.
     """
 
-    def __init__(self, policy: StochasticPolicy, config: PPOConfig) -> None:
+    def __init__(
+        self, policy: StochasticPolicy, config: PPOConfig, extra_loss: ExtraLoss | None
+    ) -> None:
         self._policy = policy
         self._config = config
-        self.actor = ActorGraph(policy, config)
+        self.actor = ActorGraph(policy, config, extra_loss)
         self.critic = CriticGraph(policy, config)
         self._joint = None
         if policy.encoder_network:

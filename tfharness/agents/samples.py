@@ -22,7 +22,15 @@ class Samples:
     """
 
     def __init__(self, rollout: Rollout, max_seq_len: int | None) -> None:
-        names = ("inputs", "continuous", "choices")
+        names = (
+            "inputs",
+            "continuous",
+            "choices",
+            "reward",
+            "next_inputs",
+            "terminated",
+            "truncated",
+        )
         self.columns = {name: as_rows(rollout[name]) for name in names}
         self.columns["mask"] = as_rows(rollout.mask).astype(np.float32)
         self.states: dict[str, np.ndarray] = {}

@@ -16,7 +16,7 @@ from tfharness.errors import ConfigError
 if TYPE_CHECKING:
     from tfharness.agents.base import Agent
 
-_DEFAULT_STEPS = {"ppo": 100_000, "td3": 20_000, "ddpg": 20_000}
+_DEFAULT_STEPS = {"ppo": 100_000, "td3": 20_000, "ddpg": 20_000, "sac": 20_000, "dqn": 50_000}
 _EVALUATIONS_PER_DEFAULT_RUN = 5
 #: The key of `agent.metadata` for the `env` and the `env_kwarg_names` that a run is scored on.
 _SCORED_ON = "scored_on"

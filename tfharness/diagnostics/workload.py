@@ -7,10 +7,11 @@ import numpy as np
 from tfharness.agents.ppo import PPO
 from tfharness.agents.td3 import TD3
 from tfharness.config import PPOConfig, TD3Config
+from tfharness.graph.cells import LSTMCell
 from tfharness.graph.compat import portable_name, tf
 from tfharness.graph.layers import MLP
 from tfharness.graph.normalizer import Normalizer
-from tfharness.graph.recurrent import LSTMCell, seq_lens_placeholder, unroll
+from tfharness.graph.recurrent import seq_lens_placeholder, unroll
 from tfharness.graph.scope import GraphScope
 from tfharness.recording import UPDATE_TOLERANCE, Recording
 from tfharness.spaces import Space

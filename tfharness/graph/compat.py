@@ -176,6 +176,16 @@ def without_cell_level(name: str) -> str:
     return re.sub(r"/(lstm|gru|simple_rnn)_cell(_\d+)?(?=/)", "", name)
 
 
+def keras_layer_classes() -> list[type]:
+    """The base classes of the layers that work in graphs, in each Keras that is imported."""
+    names = [
+        f"{package}.engine.{name}"
+        for package in _KERAS_PACKAGES
+        for name in ("base_layer", "base_layer_v1")
+    ]
+    return [sys.modules[name].Layer for name in names if name in sys.modules]
+
+
 def forget_in_keras(graph: Graph) -> None:
     """Remove `graph` from Keras's tables, which would otherwise keep it alive for ever."""
     for module in _KERAS_PACKAGES:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from tfharness.errors import FeedError
-from tfharness.graph import checks, compat
+from tfharness.errors import FeedError, NonFiniteError
+from tfharness.graph import checks, compat, debugging
 from tfharness.graph.compat import Runner, Tensor, tf
 from tfharness.graph.runtime import Runtime
 
@@ -24,7 +25,8 @@ class Function:
 
     `GraphScope.function` makes one. A call returns the structure of `outputs`, with an array for
     each tensor and None for each op. It raises `FeedError` for a missing input or a wrong shape,
-    dtype or range, and `ScopeError` if the scope isn't initialized or is closed.
+    dtype or range, `NonFiniteError` for NaN in a result or a gradient, and `ScopeError` if the
+    scope isn't initialized or is closed.
 
     Attributes:
         inputs: the tensor that each keyword feeds.
@@ -33,7 +35,11 @@ class Function:
     """
 
     def __init__(
-        self, runtime: Runtime, inputs: Mapping[str, Tensor | str], outputs: Fetches
+        self,
+        runtime: Runtime,
+        inputs: Mapping[str, Tensor | str],
+        outputs: Fetches,
+        check_results: bool = True,
     ) -> None:
         runtime.require_open("make a function")
         self._runtime = runtime
@@ -52,23 +58,72 @@ class Function:
         self._fetches: list[Tensor] = []
         self._pack = self._packer(outputs)
         self._run: Runner | None = None
+        floats = [index for index, tensor in enumerate(self._fetches) if tensor.dtype.is_floating]
+        self._changes: bool | None = None
+        self._checked = floats if check_results else []
         self.name = ", ".join(map(checks.label, elements[:3]))
 
     def __call__(self, **values: object) -> Results:
         """Run the subgraph on `values`, which are arrays or convert to them."""
+        runtime, arrays = self._runtime, self._arrays(values)
+        version = runtime.version
+        results = self._attempt(arrays)
+        if (version & 1 or runtime.version != version) and self._only_reads:
+            with runtime.write_lock:  # it may have mixed two sets of weights
+                results = self._attempt(arrays)
+        for index in self._checked:
+            result = results[index]
+            if math.isnan(np.vdot(result, result)) or not (result.ndim or math.isfinite(result)):
+                raise self._non_finite(
+                    arrays, f"The result {checks.label(self._fetches[index])} isn't finite"
+                )
+        return self._pack([*arrays, *results])
+
+    def profile(self, **values: object) -> dict[str, float]:
+        """Time the ops of one call on `values`, and return each layer's seconds, slowest first.
+
+        A layer's gradients count apart, as "gradients/NAME". It runs twice, updates included.
+        """
+        feed = dict(zip(compat.names(self.inputs.values()), self._arrays(values)))
+        return debugging.seconds_by_layer(
+            self._runtime.session, [self._fetches, self._targets], feed
+        )
+
+    def _arrays(self, values: Mapping[str, object]) -> list[np.ndarray]:
         if not self._runtime.ready:
             self._runtime.require_ready(f"run {self.name}")
         if values.keys() != self.inputs.keys():
             raise self._wrong_names(values)
-        arrays = [feed(values[name]) for name, feed in self._feeds]
+        return [feed(values[name]) for name, feed in self._feeds]
+
+    def _attempt(self, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
         try:
             if self._run is None:
                 self._run = self._compile()
-            return self._pack([*arrays, *self._run(*arrays)])
-        except tf.errors.InvalidArgumentError as error:
+            return self._run(*arrays)
+        except Exception as error:
+            self._runtime.require_open(f"run {self.name}")  # another thread may have closed it
+            if not isinstance(error, tf.errors.InvalidArgumentError):
+                raise
+            if debugging.BAD_GRADIENT in error.message:
+                raise self._non_finite(
+                    arrays, "A gradient isn't finite, so no weight was changed"
+                ) from None
             fed = ", ".join(f"{name} {list(a.shape)}" for name, a in zip(self.inputs, arrays))
             cause = error.message.strip().splitlines()[0]
             raise FeedError(f"Can't run {self.name} on {fed or 'no inputs'}: {cause}") from None
+
+    def _non_finite(self, arrays: Sequence[np.ndarray], problem: str) -> NonFiniteError:
+        feed = list(zip(self.inputs.values(), arrays))
+        cause = debugging.first_cause(self._runtime.session, [*self._fetches, *self._targets], feed)
+        return NonFiniteError(f"{problem}. {cause}")
+
+    @property
+    def _only_reads(self) -> bool:
+        if self._changes is None:
+            ops = checks.ancestors([*self._fetches, *self._targets], list(self.inputs.values()))
+            self._changes = any(map(debugging.changes_state, ops))
+        return not self._changes
 
     def _compile(self) -> Runner:
         if not self._fetches and not self._targets:

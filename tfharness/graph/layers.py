@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Callable, Sequence, Union
+import contextlib
+from typing import TYPE_CHECKING, Callable, Iterator, Sequence, Union
 
 import numpy as np
 
 from tfharness.config import ACTIVATIONS
 from tfharness.errors import ConfigError, check_integer
-from tfharness.graph import checks
-from tfharness.graph.compat import Tensor, Variable, static_shape, tf
+from tfharness.graph import checks, op_seeds
+from tfharness.graph.compat import Tensor, Variable, static_shape, tf, v1
 from tfharness.graph.initializers import fan_in_uniform
 from tfharness.graph.scope import GraphScope
+from tfharness.system import seeding
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -25,24 +27,45 @@ class Module:
 
     Attributes:
         scope: where the variables live.
-        name: the start of each variable's name.
+        name: the start of each variable's name, with that of any `variable_scope` in front.
         variables: all that it owns, in order of creation.
     """
 
     def __init__(self, scope: GraphScope, name: str) -> None:
         self.scope = scope
-        self.name = name
+        with scope.build():
+            self._variable_scope = v1.get_variable_scope()
+        self._own_name = name
+        self.name = f"{self._variable_scope.name}/{name}" if self._variable_scope.name else name
         self.variables: list[Variable] = []
 
     def _variable(
         self, name: str, value: ArrayLike, dtype: DTypeLike | None = None, trainable: bool = True
     ) -> Variable:
-        variable = self.scope.variable(f"{self.name}/{name}", value, dtype, trainable=trainable)
+        variable = self.scope.scoped_variable(
+            self._variable_scope, f"{self._own_name}/{name}", value, dtype, trainable
+        )
         self.variables.append(variable)
         return variable
 
+    def _stream(self, suffix: str = "") -> np.random.RandomState:
+        return seeding.stream(self.scope.seed, "graph", self.name + suffix)
+
+    @contextlib.contextmanager
+    def _adding_ops(self) -> Iterator[None]:
+        """Ops go under the module's name, so that a graph's picture and profile show its layers."""
+        building = contextlib.nullcontext() if self._is_in_own_loop() else self.scope.build()
+        with building, v1.name_scope(f"{self.name}/"):
+            yield
+
+    def _is_in_own_loop(self) -> bool:
+        """On TF 2, the body of a loop or a branch is a graph inside the scope's."""
+        is_nested = v1.get_default_graph().building_function
+        return is_nested and op_seeds.outermost_graph() is self.scope.graph
+
     def _check_input(self, inputs: Tensor, size: int) -> None:
-        checks.own_element(self.scope.graph, inputs)
+        if not self._is_in_own_loop():
+            checks.own_element(self.scope.graph, inputs)
         shape = static_shape(inputs)
         if shape and shape[-1] not in (None, size):
             raise ConfigError(
@@ -85,13 +108,13 @@ class Dense(Module):
         self.input_size = check_integer(f"The input size of {name!r}", input_size)
         self.output_size = check_integer(f"The output size of {name!r}", output_size, 1)
         self._activation = _resolve(activation)
-        rng = scope.stream(f"{name}/kernel")
+        rng = self._stream("/kernel")
         self.kernel = self._variable("kernel", fan_in_uniform(rng, input_size, output_size, gain))
         self.bias = self._variable("bias", np.zeros(output_size))
 
     def __call__(self, inputs: Tensor) -> Tensor:
         """Map `[..., input_size]` to `[..., output_size]`. Another width is a `ConfigError`."""
-        with self.scope.build():
+        with self._adding_ops():
             self._check_input(inputs, self.input_size)
             outputs = tf.nn.bias_add(project(inputs, self.kernel), self.bias)
             return self._activation(outputs) if self._activation else outputs

@@ -95,7 +95,7 @@ class Normalizer(Module):
         Raises:
             ConfigError: `inputs` has another width, or isn't floats.
         """
-        with self.scope.build():
+        with self._adding_ops():
             mean, std = self._statistics_like(inputs)
             whitened = (inputs - mean) / std
             if self.clip is None:
@@ -104,7 +104,7 @@ class Normalizer(Module):
 
     def denormalize(self, inputs: Tensor) -> Tensor:
         """Add the ops for `inputs * std + mean`. Shapes and errors are those of `normalize`."""
-        with self.scope.build():
+        with self._adding_ops():
             mean, std = self._statistics_like(inputs)
             return inputs * std + mean
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Iterable, Sequence
 
 import numpy as np
 
@@ -17,12 +17,15 @@ from tfharness.graph.compat import (
     v1,
     without_deprecation_notices,
 )
+from tfharness.graph.debugging import BAD_GRADIENT
 from tfharness.graph.layers import Module
 from tfharness.graph.scope import GraphScope
 
 
 class Adam(Module):
     """The Adam optimizer, with the same slot names and arithmetic on every TensorFlow.
+
+    A step whose gradients aren't finite changes nothing, and raises a `NonFiniteError`.
 
     Args:
         scope: where the slots go.
@@ -109,9 +112,11 @@ class Adam(Module):
         Returns:
             The op to run for each step.
         """
-        with self.scope.build():
+        with self._adding_ops():
+            halved_square = tf.add_n([tf.nn.l2_loss(gradient) for gradient in gradients])
+            is_finite = tf.debugging.check_numerics(halved_square, BAD_GRADIENT)
             if self._max_grad_norm is not None:
-                norm = tf.sqrt(2 * tf.add_n([tf.nn.l2_loss(gradient) for gradient in gradients]))
+                norm = tf.sqrt(2 * halved_square)
                 shrink = self._max_grad_norm / tf.maximum(norm, self._max_grad_norm)
                 gradients = [gradient * shrink for gradient in gradients]
             powers = self._powers.read_value()
@@ -119,7 +124,7 @@ class Adam(Module):
             settings = dict(beta1=self._betas[0], beta2=self._betas[1], epsilon=self._epsilon)
             settings.update(beta1_power=first, beta2_power=second, lr=learning_rate)
             # No variable may change while another's gradient still has to read it.
-            with tf.control_dependencies([tf.group(gradients)]):
+            with tf.control_dependencies([is_finite, tf.group(gradients)]):
                 steps = [
                     _step(variable, m, v, grad=gradient, **settings)
                     for variable, (m, v), gradient in zip(self.trained, self._moments, gradients)
@@ -136,8 +141,41 @@ class Adam(Module):
         return slot
 
 
-def move_towards(target: Variable, source: Variable, share: float) -> Operation:
-    """Make the op that moves `target` by `share` of the way to `source`."""
+class TargetNetworks:
+    """Copies of networks that follow them slowly, as the targets of Q-learning do.
+
+    Args:
+        scope: where the ops go.
+        pairs: each target's module, with the module that it follows.
+
+    Attributes:
+        copy: a function with no arguments that makes the targets equal to the networks.
+    """
+
+    def __init__(self, scope: GraphScope, pairs: Iterable[tuple[Any, Any]]) -> None:
+        self._scope = scope
+        self._pairs = [
+            pair for target, source in pairs for pair in zip(target.variables, source.variables)
+        ]
+        with scope.build():
+            copies = tf.group([v1.assign(target, source) for target, source in self._pairs])
+        self.copy = scope.function({}, copies)
+
+    def follow(self, share: float, after: Sequence[Operation | Tensor] = ()) -> Operation:
+        """Make the op that moves the targets by `share` of the way, once `after` has run."""
+        with self._scope.build(), tf.control_dependencies(after):
+            return tf.group(
+                [
+                    # Statistics, such as BatchNorm's, are averages already.
+                    _move_towards(target, source, share)
+                    if target.trainable
+                    else v1.assign(target, source.read_value())
+                    for target, source in self._pairs
+                ]
+            )
+
+
+def _move_towards(target: Variable, source: Variable, share: float) -> Operation:
     gap = target.read_value() - source.read_value()
     if is_reference(target):
         return tf.raw_ops.ApplyGradientDescent(var=target, alpha=share, delta=gap).op

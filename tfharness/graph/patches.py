@@ -1,4 +1,4 @@
-"""Wrappers around four of TensorFlow's functions, in place only while a scope needs them.
+"""Wrappers around a few of TensorFlow's functions, in place only while a scope needs them.
 
 TensorFlow has no hook for what they do. None changes the result of a call that has nothing to do
 with a scope and that would have worked without it.
@@ -21,6 +21,7 @@ Wrapper = Callable[..., Any]
 
 _scope_graphs: weakref.WeakSet[Graph] = weakref.WeakSet()
 _lock = threading.Lock()
+_calls = threading.local()
 
 
 class _Patch:
@@ -88,6 +89,7 @@ def _in_graph_of_argument(function: Wrapper, *args: object, **kwargs: object) ->
 _WHILE_BUILDING = [_Patch(compat.random_seed, "get_seed", _seed_in_scope)]
 if compat.KerasLazyLoader is not None:
     _WHILE_BUILDING.append(_Patch(compat.KerasLazyLoader, "__getattr__", _legacy_layer))
+_KERAS_CALLS: dict[type, _Patch] = {}
 _WHILE_RUNNING = [
     _Patch(v1.train.Saver, "save", _in_graph_of_argument),
     _Patch(v1.train.Saver, "restore", _in_graph_of_argument),
@@ -101,6 +103,32 @@ def building(graph: Graph) -> Iterator[None]:
     _scope_graphs.add(graph)
     with _applied(_WHILE_BUILDING), graph.as_default():
         yield
+
+
+@contextlib.contextmanager
+def noting_keras_layers() -> Iterator[list[Any]]:
+    """Yield a list that gains each Keras layer that this thread calls, but for layers in layers."""
+    called: list[Any] = []
+    _calls.layers, _calls.depth = called, 0
+    for owner in compat.keras_layer_classes():
+        _KERAS_CALLS.setdefault(owner, _Patch(owner, "__call__", _note_layer))
+    try:
+        with _applied(list(_KERAS_CALLS.values())):
+            yield called
+    finally:
+        _calls.layers = None
+
+
+def _note_layer(call: Wrapper, layer: Any, *args: object, **kwargs: object) -> object:
+    if getattr(_calls, "layers", None) is None:
+        return call(layer, *args, **kwargs)
+    if not _calls.depth and not any(layer is known for known in _calls.layers):
+        _calls.layers.append(layer)
+    _calls.depth += 1
+    try:
+        return call(layer, *args, **kwargs)
+    finally:
+        _calls.depth -= 1
 
 
 def running() -> contextlib.ExitStack:

@@ -6,7 +6,7 @@ These transpose the small operand.
 
 from __future__ import annotations
 
-from typing import Callable, ContextManager
+from typing import Callable, ContextManager, Sequence
 
 import numpy as np
 
@@ -15,6 +15,26 @@ from tfharness.graph.compat import Operation, Tensor, tf, v1
 #: A batch's patches are made in this many parts, so that each stays in the processor's cache.
 _PARTS = 8
 _FEW_ROWS = "TfharnessFewRowsMatMul"
+_OWN_GRADIENT = "TfharnessOwnGradient"
+
+
+def with_gradient(
+    outputs: Sequence[Tensor], inputs: Sequence[Tensor], gradient: Callable[..., Sequence[Tensor]]
+) -> list[Tensor]:
+    """Return `outputs`, whose gradients by `inputs` are `gradient(*upstream)`.
+
+    `tf.custom_gradient` would register each use for good, and so keep its whole graph alive.
+    """
+    with v1.get_default_graph().gradient_override_map({"IdentityN": _OWN_GRADIENT}):
+        results = tf.identity_n([*outputs, *inputs])
+    results[0].op._tfharness_gradient = len(outputs), gradient
+    return results[: len(outputs)]
+
+
+@tf.RegisterGradient(_OWN_GRADIENT)
+def _own_gradient(op: Operation, *upstream: Tensor) -> list[Tensor]:
+    count, gradient = op._tfharness_gradient
+    return [*[None] * count, *gradient(*map(tf.convert_to_tensor, upstream[:count]))]
 
 
 def few_rows() -> ContextManager[None]:
@@ -33,18 +53,15 @@ def _product_gradients(product: Operation, upstream: Tensor) -> tuple[Tensor, Te
 def convolve(maps: Tensor, kernel: Tensor, stride: int) -> Tensor:
     """Returns the convolution of `[n, height, width, channels]` maps, with no padding."""
     strides = [1, stride, stride, 1]
+    kernel = tf.convert_to_tensor(kernel)
 
-    @tf.custom_gradient
-    def convolution(maps: Tensor, kernel: Tensor) -> tuple[Tensor, Callable[..., object]]:
-        def gradients(upstream: Tensor) -> tuple[Tensor, Tensor]:
-            by_maps = v1.nn.conv2d_backprop_input(
-                tf.shape(maps), kernel, upstream, strides, "VALID"
-            )
-            return by_maps, _kernel_gradient(maps, upstream, kernel.shape.as_list(), stride)
+    def gradients(upstream: Tensor) -> tuple[Tensor, Tensor]:
+        by_maps = v1.nn.conv2d_backprop_input(tf.shape(maps), kernel, upstream, strides, "VALID")
+        return by_maps, _kernel_gradient(maps, upstream, kernel.shape.as_list(), stride)
 
-        return tf.nn.conv2d(maps, kernel, strides, "VALID"), gradients
-
-    return convolution(maps, tf.convert_to_tensor(kernel))
+    return with_gradient([tf.nn.conv2d(maps, kernel, strides, "VALID")], [maps, kernel], gradients)[
+        0
+    ]
 
 
 def _kernel_gradient(maps: Tensor, upstream: Tensor, shape: list[int], stride: int) -> Tensor:

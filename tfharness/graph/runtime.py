@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import threading
 import weakref
-from typing import Sequence
+from typing import Iterator, Sequence
 
 from tfharness.errors import ScopeError
 from tfharness.graph import checks, compat, patches, sessions
@@ -23,6 +24,8 @@ class Runtime:
         session: None until started, and once closed.
         ready: whether the variables have their first values and the session is open.
         bounds: the range that each bounded placeholder accepts, by the tensor's name.
+        version: counts up before and after each `writing` block, so it is odd inside one.
+        write_lock: is held in such a block.
     """
 
     def __init__(self) -> None:
@@ -33,6 +36,18 @@ class Runtime:
         self._patches = contextlib.ExitStack()
         self._callables: weakref.WeakSet[Runner] = weakref.WeakSet()
         self._inherited = False
+        self.version = 0
+        self.write_lock = threading.RLock()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """A block that sets variables. A function that overlaps with it runs again."""
+        with self.write_lock:
+            self.version += 1
+            try:
+                yield
+            finally:
+                self.version += 1
 
     def start(self, threads: int) -> None:
         """Freeze the graph and open its session."""

@@ -10,7 +10,7 @@ import re
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -39,12 +39,14 @@ class RestoreReport:
         missing: the scope's variables that the checkpoint lacks.
         extra: the checkpoint's variables that the scope lacks.
         mismatched: for each variable of another shape or kind of dtype, what each side has.
+        state: what `GraphScope.save` was given as `extra`, or None.
     """
 
     restored: list[str]
     missing: list[str]
     extra: list[str]
     mismatched: dict[str, str]
+    state: Any = None
 
     def __str__(self) -> str:
         mismatched = [f"{name} ({sides})" for name, sides in self.mismatched.items()]
@@ -119,7 +121,8 @@ def require_match(report: RestoreReport, path: PathLike) -> None:
     if report.missing or report.mismatched:
         raise CheckpointError(
             f"{path} doesn't match this scope, so nothing was restored. {report} Give the "
-            "variables the saved names and shapes, or pass partial=True to restore those that fit."
+            "variables the saved names and shapes, or pass rename={...}. partial=True restores "
+            "those that fit, if any does."
         )
     unused = [name for name in report.extra if not is_training_state(name)]
     if unused:

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
-from typing import TYPE_CHECKING, Iterable, Iterator, Mapping, NamedTuple, Tuple, TypeVar, Union
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Iterable,
+    Iterator,
+    Mapping,
+    NamedTuple,
+    Tuple,
+    TypeVar,
+    Union,
+)
 
 import numpy as np
 
 from tfharness.errors import ConfigError, FeedError, ScopeError, check_integer
-from tfharness.graph import checks, compat, patches, saver
+from tfharness.graph import checks, compat, patches, saver, scope_files
 from tfharness.graph.compat import Graph, Operation, Session, Shape, Tensor, Variable, tf, v1
 from tfharness.graph.function import Fetches, Function, Results
 from tfharness.graph.initializers import seeded_feeds
@@ -46,6 +57,8 @@ class GraphScope:
 
     Attributes:
         seed: as given.
+        former_names: each layer's variable's name without its `variable_scope`, as files that
+            earlier releases wrote have it.
 
     Raises:
         ConfigError: `seed` is negative, or `threads` is below 1.
@@ -59,6 +72,9 @@ class GraphScope:
         self._runtime = self._runtime_type()
         self.graph.seed = seeding.derive_seed(self.seed, "graph", "random ops")
         self._lock = threading.RLock()
+        self.former_names: dict[str, str] = {}
+        self._streams: dict[str, np.random.RandomState] = {}
+        self._restored_streams: dict[str, Any] = {}
         self._setters: dict[str, _Setter] = {}
         self._weights: dict[str, Variable] = {}
         # What `run` has compiled, by the names of the inputs and of the outputs.
@@ -168,10 +184,8 @@ class GraphScope:
             ConfigError: `name` isn't a valid name.
             ScopeError: the name is taken, or the scope is initialized or closed.
         """
-        array = np.asarray(value, dtype)
+        array = _first_value(value, dtype)
         is_float = array.dtype.kind == "f"
-        if dtype is None and is_float:
-            array = array.astype(np.float32)
         with self._naming(name), compat.without_deprecation_notices():
             if name in self.variables:
                 raise ScopeError(f"This scope has a variable {name!r} already. Use another name.")
@@ -180,9 +194,31 @@ class GraphScope:
                 array, trainable and is_float, name=f"{name}/", use_resource=not reference
             )
 
+    def scoped_variable(
+        self, within: Any, name: str, value: ArrayLike, dtype: DTypeLike | None, trainable: bool
+    ) -> Variable:
+        """Add a layer's variable by `get_variable`, so that the variable scope `within` applies."""
+        array = _first_value(value, dtype)
+        whole = f"{within.name}/{name}" if within.name else name
+        with self._naming(whole), compat.without_deprecation_notices():
+            if whole in self.variables and not within.reuse:
+                raise ScopeError(f"This scope has a variable {whole!r} already. Use another name.")
+            self.former_names[whole] = name
+            with v1.variable_scope(within, auxiliary_name_scope=False):
+                regularizer = None if trainable else v1.no_regularizer
+                return v1.get_variable(
+                    name, None, array.dtype, array, regularizer, trainable, use_resource=True
+                )
+
     def stream(self, name: str) -> np.random.RandomState:
-        """Make a random stream that depends on the scope's seed and on `name` alone."""
-        return seeding.stream(self.seed, "graph", name)
+        """Make a random stream that depends on the scope's seed and on `name` alone.
+
+        `save` keeps where the latest stream of each name is, and `restore` puts it back there.
+        """
+        self._streams[name] = seeding.stream(self.seed, "graph", name)
+        if name in self._restored_streams:
+            seeding.set_stream_state(self._streams[name], self._restored_streams.pop(name))
+        return self._streams[name]
 
     def function(self, inputs: Mapping[str, Tensor | str], outputs: Fetches) -> Function:
         """Make a subgraph into a plain function. This is the fast way to run it many times.
@@ -195,7 +231,8 @@ class GraphScope:
                 tuples of them.
 
         Returns:
-            A function from arrays, by keyword, to the structure of `outputs`.
+            A function from arrays, by keyword, to the structure of `outputs`. If a result is NaN,
+            or is one number and infinite, it raises a `NonFiniteError` that names the op at fault.
 
         Raises:
             FeedError: `outputs` need a placeholder that isn't an input, or an input is a variable.
@@ -222,7 +259,10 @@ class GraphScope:
             initializers = [v1.variables_initializer(everything), v1.tables_initializer()]
             checks.require_fed(initializers, [])
             self._runtime.start(self._threads)
-            self._runtime.session.run(initializers, seeded_feeds(weights, self.stream))
+            self._runtime.session.run(
+                initializers,
+                seeded_feeds(weights, functools.partial(seeding.stream, self.seed, "graph")),
+            )
             self._weights = weights
             self._runtime.ready = True
 
@@ -252,7 +292,9 @@ class GraphScope:
             raise FeedError(f"The feed has one tensor twice among {names}. Feed it once.")
         key = (tuple(names), tuple(compat.names(outputs)))
         if key not in self._functions:
-            self._functions[key] = self.function(dict(zip(names, inputs)), outputs)
+            self._functions[key] = Function(
+                self._runtime, dict(zip(names, inputs)), outputs, check_results=False
+            )
         results = self._functions[key](**{name: value for name, (_, value) in zip(names, pairs)})
         return tf.nest.pack_sequence_as(fetches, results)
 
@@ -277,6 +319,8 @@ class GraphScope:
     def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
         """Overwrite some or all variables. After an error, none has changed.
 
+        A result that another thread computes meanwhile has all of the new values, or none.
+
         Args:
             weights: new values, by the keys of `variables`.
 
@@ -292,31 +336,54 @@ class GraphScope:
             assignments.append(setter.assignment)
             # A variable may adopt the buffer that it is fed, so it gets its own copy.
             feed.append((setter.placeholder, setter.convert(value).copy()))
-        self.run(assignments, feed)
+        with self._runtime.writing():
+            self.run(assignments, feed)
 
-    def restore(self, path: PathLike, *, partial: bool = False) -> saver.RestoreReport:
-        """Set the variables from a `Saver` checkpoint, by name. After an error, none has changed.
-
-        Saved variables that the scope lacks get a warning, unless they are an optimizer's.
+    def save(self, path: PathLike, *, extra: object = None) -> None:
+        """Write every variable, optimizers' too, and where the streams are, whole or not at all.
 
         Args:
-            path: the checkpoint's prefix, one of its files or its folder; or a TF 1 SavedModel.
-            partial: restore the variables that fit, and say nothing of the rest.
-
-        Returns:
-            The names that were `restored`, and those `missing`, `extra` or `mismatched` in shape.
+            path: the file to write. It may replace only one that this method wrote.
+            extra: your own state: arrays, numbers and text, in dicts, lists and tuples. `restore`
+                gives it back as its report's `state`.
 
         Raises:
-            CheckpointError: the files can't be read or, without `partial`, a variable is missing
-                from them or has another shape. The message lists each difference.
+            CheckpointError: `extra` holds anything else.
+            FileError: the file can't be written, or must be kept.
+        """
+        streams = {name: seeding.get_stream_state(rng) for name, rng in self._streams.items()}
+        scope_files.write(path, self.get_weights(), {**self._restored_streams, **streams}, extra)
+
+    def restore(
+        self, path: PathLike, *, partial: bool = False, rename: Mapping[str, str] | None = None
+    ) -> saver.RestoreReport:
+        """Set the variables from a checkpoint, by name. After an error, none has changed.
+
+        Saved variables that the scope lacks get a warning, unless they are an optimizer's. The one
+        kernel of a v1 `LSTMCell` is turned into the weights of an `LSTMCell` of ours.
+
+        Args:
+            path: what `save` wrote, or an agent's or a policy's file; a `Saver` checkpoint's
+                prefix, one of its files or its folder; or a TF 1 SavedModel.
+            partial: restore the variables that fit, and say nothing of the rest.
+            rename: for each start of a saved name, the start that it has in this scope.
+
+        Returns:
+            The names that were `restored`, those `missing`, `extra` or `mismatched` in shape, and
+            the `state` that `save` was given as `extra`.
+
+        Raises:
+            CheckpointError: the files can't be read, nothing fits or, without `partial`, a variable
+                is missing from them or has another shape. The message lists each difference.
             ScopeError: the scope isn't `ready`.
         """
         self.require_ready("restore a checkpoint")
-        values, report = saver.match(self._weights, saver.read_variables(path))
-        if not partial:
-            saver.require_match(report, path)
-        self.set_weights(values)
-        return report
+        saved = scope_files.read(path, self._weights, self.former_names, partial, rename or {})
+        self.set_weights(saved.values)
+        self._restored_streams = saved.streams
+        for name in self._streams.keys() & self._restored_streams.keys():
+            seeding.set_stream_state(self._streams[name], self._restored_streams.pop(name))
+        return saved.report
 
     def close(self) -> None:
         """Free the session and the graph. Closing again does nothing."""
@@ -345,10 +412,18 @@ class GraphScope:
             yield
 
     def _known(self, name: str) -> str:
+        portable = compat.without_cell_level(name)
+        if name not in self._weights and portable in self._weights:
+            return portable
         if name not in self._weights:
             some = ", ".join(list(self._weights)[:8])
             raise FeedError(f"This scope has no variable {name!r}. Its variables include: {some}.")
         return name
+
+
+def _first_value(value: ArrayLike, dtype: DTypeLike | None) -> np.ndarray:
+    array = np.asarray(value, dtype)
+    return array.astype(np.float32) if dtype is None and array.dtype.kind == "f" else array
 
 
 def _setter(name: str, variable: Variable) -> _Setter:

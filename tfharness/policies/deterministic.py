@@ -35,13 +35,21 @@ class QNetworks:
         self._width = policy.codec.continuous_size
         self._options = policy.combinations
         self._counts = policy.codec.counts
-        outputs = max(self._width * self._options, 1)
-        self.actor = HeadedNetwork(scope, f"{prefix}actor", size, outputs, trunk, output_gain=0.1)
+        self._policy = policy
+        self._outputs = max(self._width * self._options, 1) * policy.outputs_per_number
+        self.actor = self.make_actor(f"{prefix}actor")
         self.critics = [
             HeadedNetwork(scope, f"{prefix}critic_{i}", size + self._width, self._options, trunk)
             for i in range(policy.config.critics)
         ]
         self.variables = [v for network in (self.actor, *self.critics) for v in network.variables]
+
+    def make_actor(self, name: str) -> HeadedNetwork:
+        """Builds a network like the actor under `name`."""
+        policy = self._policy
+        return HeadedNetwork(
+            policy.scope, name, self._size, self._outputs, policy.trunk, output_gain=0.1
+        )
 
     def q(
         self,
@@ -100,12 +108,15 @@ class DeterministicPolicy(TrainablePolicy):
     kind = "deterministic"
     config_type = DeterministicPolicyConfig
     config: DeterministicPolicyConfig
+    outputs_per_number = 1
 
     def _build(self) -> None:
         scope = self.scope
         self.codec = codec = ActionCodec(self.action_space)
         if not codec.bounded.all():
-            raise SpaceError(f"TD3 and DDPG need actions with finite bounds, not {codec.space}.")
+            raise SpaceError(
+                f"TD3, DDPG and SAC need actions with finite bounds, not {codec.space}."
+            )
         self.combinations = int(min(np.prod(codec.counts, dtype=float), 2**62))
         if self.combinations > MAX_COMBINATIONS:
             raise SpaceError(
@@ -124,15 +135,16 @@ class DeterministicPolicy(TrainablePolicy):
         masking = {}
         if self.takes_mask:
             masking["mask"] = scope.placeholder("act/mask", [None, self.masks.width])
-        self._best = scope.function(
-            {**seen, **masking}, self.networks.best(features, masking.get("mask"))
-        )
+        self._build_acting({**seen, **masking}, features)
         continuous = scope.placeholder("act/continuous", [None, codec.continuous_size])
         option = scope.placeholder("act/option", [None], np.int32)
         self._q = scope.function(
             {**seen, "continuous": continuous, "option": option},
             [self.networks.q(i, features, continuous, option) for i in range(self.config.critics)],
         )
+
+    def _build_acting(self, feeds: dict[str, Tensor], features: Tensor) -> None:
+        self._best = self.scope.function(feeds, self.networks.best(features, feeds.get("mask")))
 
     def act_on_rows(
         self,

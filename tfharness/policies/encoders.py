@@ -33,13 +33,10 @@ class CNN(Module):
         self._channels_first = space.channels_first
         shape = (*space.shape[1:], space.shape[0]) if space.channels_first else space.shape
         self._shape = height, width, channels = (*shape, 1)[:3]
-        side = min(height, width)
-        layers: Sequence[tuple[int, int, int]] = _LARGE_LAYERS
-        if side < 36:
-            layers = _MEDIUM_LAYERS if side >= 16 else _SMALL_LAYERS
+        layers = self.layers_for(space)
         self._layers = []
         for index, (filters, size, stride) in enumerate(layers):
-            rng = scope.stream(f"{name}/{index}/kernel")
+            rng = self._stream(f"/{index}/kernel")
             values = fan_in_uniform(rng, size * size * channels, filters, _RELU_GAIN)
             kernel = self._variable(f"{index}/kernel", values.reshape(size, size, -1, filters))
             bias = self._variable(f"{index}/bias", np.zeros(filters))
@@ -51,6 +48,12 @@ class CNN(Module):
         flat_size = height * width * channels
         self._dense = Dense(scope, f"{name}/dense", flat_size, units, "relu", gain=_RELU_GAIN)
         self.variables += self._dense.variables
+
+    @staticmethod
+    def layers_for(space: Space) -> Sequence[tuple[int, int, int]]:
+        """Returns each convolution's filters, size and stride, for the images of `space`."""
+        side = min(space.shape[1:] if space.channels_first else space.shape[:2])
+        return _LARGE_LAYERS if side >= 36 else _MEDIUM_LAYERS if side >= 16 else _SMALL_LAYERS
 
     def __call__(self, images: Tensor) -> Tensor:
         """Returns `[rows, n]` features of float images in their space's own shape."""
@@ -102,7 +105,7 @@ class EncoderNetwork(Module):
         self._layout = layout
         with scope.build():
             before = scope.variables
-            self.layers = UserLayers(name, "encoder", encoder(scope, name, layout.space))
+            self.layers = UserLayers(name, "encoder", lambda: encoder(scope, name, layout.space))
             # Keras makes its variables on the first call, which also shows the width.
             leaves = layout.space.leaves
             images = [tf.zeros([1, *leaves[i].shape], tf.uint8) for i in layout.image_leaves]

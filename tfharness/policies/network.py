@@ -6,14 +6,19 @@ import inspect
 from typing import Callable, Sequence
 
 from tfharness.errors import ConfigError
-from tfharness.graph.compat import Operation, Tensor, Variable, static_shape, tf, v1, where
+from tfharness.graph.cells import Cell, LSTMCell, as_cell
+from tfharness.graph.compat import Operation, Tensor, Variable, names, static_shape, tf, v1, where
 from tfharness.graph.layers import MLP, Dense, Module
-from tfharness.graph.recurrent import LSTMCell, unroll
+from tfharness.graph.losses import LossFinder, collected
+from tfharness.graph.recurrent import unroll
 from tfharness.graph.scope import GraphScope
 from tfharness.spaces import Value
 
 #: `network(scope, name, input_size)` returns a function from `[rows, input_size]` to features.
 Network = Callable[[GraphScope, str, int], Callable[..., Tensor]]
+
+#: `cell(scope, name, input_size, units)` returns a recurrent cell.
+CellFactory = Callable[[GraphScope, str, int, int], Cell]
 
 _ASSIGNMENTS = {"Assign", "AssignAdd", "AssignSub"}
 
@@ -33,9 +38,13 @@ class UserLayers:
 
     Attributes:
         takes_flag: Whether the function has a `training` argument.
+        penalty: The sum of the losses that count for the last call, such as regularizers, or None.
     """
 
-    def __init__(self, name: str, argument: str, function: Callable[..., Tensor]) -> None:
+    def __init__(self, name: str, argument: str, make: Callable[[], Callable[..., Tensor]]) -> None:
+        known = set(names(collected()))
+        function = make()
+        self._losses = LossFinder([loss for loss in collected() if loss.name not in known])
         if not callable(function):
             raise ConfigError(f"{argument} must return a function, not {function!r}.")
         self._name = name
@@ -51,7 +60,7 @@ class UserLayers:
         first_new_op = len(graph.get_operations()) if training else None
         flag = {"training": training} if self.takes_flag else {}
         with v1.variable_scope(self._name, reuse=v1.AUTO_REUSE, use_resource=True):
-            features = self._function(inputs, **flag)
+            features, self.penalty = self._losses.call(self._function, inputs, **flag)
         shape = static_shape(features)
         if shape is None or len(shape) != 2 or shape[1] is None:
             raise ConfigError(
@@ -86,6 +95,7 @@ class HeadedNetwork(Module):
     Attributes:
         layers: The trunk.
         trainable: The variables that an optimizer should train.
+        head_inputs: What the head got in the last call.
     """
 
     def __init__(
@@ -97,17 +107,25 @@ class HeadedNetwork(Module):
         network: Network,
         lstm_size: int = 0,
         output_gain: float = 1.0,
+        cell: CellFactory | None = None,
     ) -> None:
         super().__init__(scope, name)
         self.input_size = input_size
-        self.state_size = 2 * lstm_size
+        self.state_size = 0
+        self._cell = None
         with scope.build():
             before = scope.variables
-            self.layers = UserLayers(name, "network", network(scope, f"{name}/trunk", input_size))
+            self.layers = UserLayers(
+                name, "network", lambda: network(scope, f"{name}/trunk", input_size)
+            )
             # Keras makes its variables on the first call, which also shows the trunk's width.
             width = self.layers(tf.zeros([1, input_size]), training=False).shape.as_list()[1]
-            self._cell = LSTMCell(scope, f"{name}/lstm", width, lstm_size) if lstm_size else None
-            width += lstm_size
+            if lstm_size:
+                self._cell = as_cell((cell or LSTMCell)(scope, f"{name}/lstm", width, lstm_size))
+                self.state_size = self._cell.state_size
+                zeros = tf.zeros([1, width]), tf.zeros([1, self.state_size])
+                with v1.variable_scope(name):  # for a cell that makes its variables in a call
+                    width += self._cell(*zeros)[0].shape.as_list()[1]
             self._head = Dense(scope, f"{name}/head", width, output_size, gain=output_gain)
             self.variables = [v for key, v in scope.variables.items() if key not in before]
         self.trainable = [variable for variable in self.variables if variable.trainable]
@@ -120,6 +138,7 @@ class HeadedNetwork(Module):
         if self._cell:
             memory, state = self._cell(features, state)
             features = tf.concat([features, memory], axis=1)
+        self.head_inputs = features
         return self._head(features), state
 
     def over_sequences(
@@ -132,11 +151,12 @@ class HeadedNetwork(Module):
         assert self._cell is not None
         features = self.layers(inputs, training)
         places = tf.cast(where(tf.sequence_mask(seq_lens, max_seq_len)), tf.int32)
-        shape = [tf.shape(seq_lens)[0], max_seq_len, self._cell.input_size]
+        shape = [tf.shape(seq_lens)[0], max_seq_len, features.shape.as_list()[1]]
         padded = tf.scatter_nd(places, features, shape)
         padded.set_shape([None, *shape[1:]])
         memory, _ = unroll(self._cell, padded, state, seq_lens)
-        return self._head(tf.concat([features, tf.gather_nd(memory, places)], axis=1))
+        self.head_inputs = tf.concat([features, tf.gather_nd(memory, places)], axis=1)
+        return self._head(self.head_inputs)
 
 
 def _always_assigns(op: Operation) -> bool:

@@ -13,7 +13,7 @@ from tfharness.errors import CheckpointError, ConfigError, FeedError, NonFiniteE
 from tfharness.graph.compat import Tensor, static_shape
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.encoders import Encoder
-from tfharness.policies.network import Network
+from tfharness.policies.network import CellFactory, Network
 from tfharness.policies.observations import ObservationLayout
 from tfharness.rollout.actions import ActionCodec
 from tfharness.rollout.masks import ActionMasks, flat_mask, stack_masks
@@ -105,6 +105,7 @@ class NeuralPolicy(Policy):
         path: PathLike,
         network: Network | None = None,
         encoder: Encoder | None = None,
+        cell: CellFactory | None = None,
     ) -> _NeuralPolicy:
         """Makes a policy, in a scope of its own, from the `content` of the checkpoint at `path`."""
         with checkpoint.parsing(path):
@@ -113,7 +114,7 @@ class NeuralPolicy(Policy):
             observation_space = Space.from_state(saved["observation_space"])
             action_space = Space.from_state(saved["action_space"])
             config = cls.config_type(**saved["config"])
-            options = cls._options_for(saved, encoder, path)
+            options = cls._options_for(saved, encoder, cell, path)
             metadata = dict(saved["metadata"])
             weights = dict(content["weights"])
         scope = GraphScope()
@@ -125,7 +126,11 @@ class NeuralPolicy(Policy):
 
     @classmethod
     def _options_for(
-        cls, description: Mapping[str, Any], encoder: Encoder | None, path: PathLike
+        cls,
+        description: Mapping[str, Any],
+        encoder: Encoder | None,
+        cell: CellFactory | None,
+        path: PathLike,
     ) -> dict[str, Any]:
         """The constructor's further arguments, for the policy that `describe` described."""
         return {"mask_source": description["inputs"]["mask_source"]}
@@ -283,7 +288,7 @@ class NeuralPolicy(Policy):
         """Returns this policy as a checkpoint's content, for an agent to start from.
 
         Args:
-            kind: The kind of policy that the agent trains: "stochastic" or "deterministic".
+            kind: The kind of policy that the agent trains, such as "stochastic" for PPO.
 
         Raises:
             ConfigError: It has no such form. The message says why.
@@ -337,6 +342,8 @@ def check_network(description: Mapping[str, Any], network: Network | None, path:
 
 def restore_weights(scope: GraphScope, weights: Mapping[str, np.ndarray], path: PathLike) -> None:
     """Set every variable of the scope, or none if one is missing or has another shape."""
+    former = {new: weights[old] for new, old in scope.former_names.items() if old in weights}
+    weights = {**former, **weights}
     for name, variable in scope.variables.items():
         if name not in weights or weights[name].shape != static_shape(variable):
             found = f"shape {weights[name].shape}" if name in weights else "no such weight"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import Any, Collection, NamedTuple, Sequence
 
 import numpy as np
 
 from tfharness.config import PolicyConfig
+from tfharness.errors import ConfigError
 from tfharness.graph.compat import Tensor, tf
 from tfharness.graph.normalizer import Normalizer
 from tfharness.graph.scope import GraphScope
@@ -68,6 +69,36 @@ class ObservationLayout:
         masks = [self.space.leaves[index].one_hot_mask() for index in self._column_leaves]
         return np.concatenate([np.zeros(0, bool), *masks])
 
+    def column_plan(
+        self, exempt_keys: Collection[Any], for_encoder: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns which columns stay as they are, and which share statistics, by a number each.
+
+        An encoder gets each leaf in its own shape. So there a Box from 0 to 1 is taken for a mask,
+        and the rows of a matrix for entities, which must stay equal if they are.
+        """
+        keys = self.space.order
+        if not set(exempt_keys) <= set(keys):
+            raise ConfigError(
+                f"unnormalized_keys has {list(exempt_keys)}, and the observation's keys are {keys}."
+            )
+        exempt_leaves = [leaf for key in exempt_keys for leaf in self.space.parts[key].leaves]
+        exempt, groups, start = [np.zeros(0, bool)], [np.zeros(0, int)], 0
+        for leaf in (self.space.leaves[index] for index in self._column_leaves):
+            size, is_whole = leaf.encoded_size, for_encoder and not leaf.discrete
+            is_mask = is_whole and (leaf.low == 0).all() and (leaf.high == 1).all()
+            exempt.append(np.full(size, is_mask or any(leaf is other for other in exempt_leaves)))
+            has_entities = (
+                is_whole
+                and len(leaf.shape) > 1
+                and all((bound == bound[0]).all() for bound in (leaf.low, leaf.high))
+            )
+            groups.append(
+                start + np.arange(size) % (size // leaf.shape[0] if has_entities else size)
+            )
+            start += size
+        return np.concatenate(exempt), np.concatenate(groups)
+
     def image_placeholders(self, scope: GraphScope, prefix: str) -> list[Tensor]:
         """Returns a uint8 placeholder for each image. `image_feeds` names them."""
         return [
@@ -90,6 +121,28 @@ class ObservationLayout:
         return self.space.unflatten(leaves)
 
 
+class ObservationInput:
+    """The placeholders for a batch of observations, and the values to feed them.
+
+    Attributes:
+        tensors: The columns and the images, as a policy's `features` takes them.
+        feeds: The same by name.
+    """
+
+    def __init__(self, scope: GraphScope, layout: ObservationLayout, name: str) -> None:
+        self._layout, self._name = layout, name
+        columns = scope.placeholder(f"update/{name}", [None, layout.size], layout.dtype)
+        self.tensors = columns, layout.image_placeholders(scope, f"update/{name}_images")
+        self.feeds = self._named(*self.tensors)
+
+    def values(self, obs: Value) -> dict[str, np.ndarray]:
+        """Returns what to feed for a batch of observations."""
+        return self._named(*self._layout.encode(obs))
+
+    def _named(self, columns: Value, images: Sequence[Value]) -> dict[str, Value]:
+        return {self._name: columns, **image_feeds(images, f"{self._name}_")}
+
+
 def image_feeds(images: Sequence[Value], prefix: str = "") -> dict[str, Value]:
     """Returns images, or their placeholders, by the names that a function takes them under."""
     return {f"{prefix}image_{index}": image for index, image in enumerate(images)}
@@ -99,10 +152,22 @@ class ObservationNormalizer(Normalizer):
     """Normalizes a policy's columns, but for those in the mask `one_hot`. There may be none.
 
     With no `obs_min_std`, no number in it has a unit. A feature that has never varied has no
-    scale to go by, so it reads as 0 until it does.
+    scale to go by, so it reads as 0 until it does. `plan` is the layout's `column_plan`.
+
+    Attributes:
+        unclipped: Which columns pass just as they are.
     """
 
-    def __init__(self, scope: GraphScope, one_hot: np.ndarray, config: PolicyConfig) -> None:
+    def __init__(
+        self,
+        scope: GraphScope,
+        one_hot: np.ndarray,
+        config: PolicyConfig,
+        plan: tuple[np.ndarray, np.ndarray],
+    ) -> None:
+        others = np.arange(len(plan[0]), len(one_hot))  # the previous action and reward
+        self.unclipped = np.concatenate([plan[0], others < 0])
+        self._groups = np.unique(np.concatenate([plan[1], others]), return_inverse=True)[1]
         self.unit_free = config.obs_min_std is None
         self._has_columns = len(one_hot) > 0
         super().__init__(
@@ -111,14 +176,21 @@ class ObservationNormalizer(Normalizer):
             max(len(one_hot), 1),
             min_std=config.obs_min_std or _SMALLEST_STD,
             clip=config.obs_clip,
-            frozen=one_hot,
+            frozen=one_hot | self.unclipped,
         )
+
+    @property
+    def divisor(self) -> np.ndarray:
+        """What each feature is divided by, which is infinity for one that reads as 0."""
+        mean, variance, _ = self._read()
+        is_hidden = self.unit_free & (np.sqrt(variance) <= _ROUNDING * np.abs(mean))
+        return np.where(is_hidden, np.inf, self.std)
 
     def normalize(self, inputs: Tensor) -> Tensor:
         """Returns `[..., size]` inputs with the mean taken off, over their spread, as float32."""
         if not self._has_columns:
             return tf.cast(inputs, tf.float32)
-        with self.scope.build():
+        with self._adding_ops():
             mean, variance, _ = self.variables
             std = tf.sqrt(variance)
             centred = tf.cast(inputs - tf.cast(mean, inputs.dtype), tf.float32)
@@ -131,7 +203,8 @@ class ObservationNormalizer(Normalizer):
                 whitened = centred / tf.cast(tf.maximum(std, self.min_std), tf.float32)
             if self.clip is None:
                 return whitened
-            return tf.clip_by_value(whitened, -self.clip, self.clip)
+            limit = np.where(self.unclipped, np.inf, self.clip).astype(np.float32)
+            return tf.minimum(tf.maximum(whitened, -limit), limit)
 
     def update(self, samples: Value) -> None:
         """Merges in samples of shape `[..., size]`."""
@@ -163,3 +236,13 @@ class ObservationNormalizer(Normalizer):
             np.where(features, rows.var(axis=0, dtype=float), variance),
             count,
         )
+
+    def _write(self, *values: Any) -> None:
+        """Gives the columns of each group the statistics of them all."""
+        mean, variance, count = values
+        sizes = np.bincount(self._groups)
+        if (sizes > 1).any():
+            pooled = (np.bincount(self._groups, mean) / sizes)[self._groups]
+            spread = np.bincount(self._groups, variance + (mean - pooled) ** 2) / sizes
+            mean, variance = pooled, spread[self._groups]
+        super()._write(mean, variance, count)

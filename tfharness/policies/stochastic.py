@@ -43,9 +43,7 @@ class StochasticPolicy(TrainablePolicy):
         if config.use_prev_reward:
             one_hot.append(np.array([False]))
         self._build_inputs(np.concatenate(one_hot))
-        self.lstm_width = 2 * config.lstm_size
         self.reads_reward = config.use_prev_reward
-        self.state_size = self.lstm_width + self.input_size - self.layout.size
         self._choice_columns = [
             slice(end - count, end) for count, end in zip(codec.counts, np.cumsum(codec.counts))
         ]
@@ -58,7 +56,10 @@ class StochasticPolicy(TrainablePolicy):
             self.trunk,
             config.lstm_size,
             output_gain=0.01,
+            cell=self.cell,
         )
+        self.lstm_width = self.actor_network.state_size
+        self.state_size = self.lstm_width + self.input_size - self.layout.size
         self.log_std = scope.variable("actor/log_std", np.zeros(codec.continuous_size))
 
         images = self.layout.image_placeholders(scope, "act")

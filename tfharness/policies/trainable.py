@@ -8,10 +8,11 @@ import numpy as np
 
 from tfharness.config import PolicyConfig
 from tfharness.errors import CheckpointError
+from tfharness.graph.cells import GRUCell, LSTMCell
 from tfharness.graph.compat import Tensor
 from tfharness.graph.scope import GraphScope
 from tfharness.policies.encoders import Encoder, EncoderNetwork, cnn_encoder
-from tfharness.policies.network import Network, mlp_trunk
+from tfharness.policies.network import CellFactory, Network, mlp_trunk
 from tfharness.policies.neural import NeuralPolicy
 from tfharness.policies.observations import ObservationNormalizer
 from tfharness.rollout.envs.results import Observed
@@ -31,6 +32,7 @@ class TrainablePolicy(NeuralPolicy):
         config: Its settings.
         network: Replaces its hidden layers.
         encoder: Turns observations into features for those layers.
+        cell: Makes its recurrent cell, in place of an LSTM.
         use_cnn: Whether images get a CNN, if neither function is given.
         use_action_mask: Whether it keeps to the legal choices.
         mask_source: What the attribute starts as, unless the mask is in the observation.
@@ -50,11 +52,13 @@ class TrainablePolicy(NeuralPolicy):
         network: Network | None = None,
         *,
         encoder: Encoder | None = None,
+        cell: CellFactory | None = None,
         use_cnn: bool = False,
         use_action_mask: bool = False,
         mask_source: str | None = None,
     ) -> None:
         self.encoder = encoder
+        self.cell = None if cell is LSTMCell else cell
         self.trunk = network or mlp_trunk(config.hidden_sizes, config.activation)
         super().__init__(
             scope,
@@ -100,6 +104,11 @@ class TrainablePolicy(NeuralPolicy):
         encoder_network = encoder_network or self.encoder_network
         return encoder_network(normalized, images, training) if encoder_network else normalized
 
+    @property
+    def encoder_penalty(self) -> Tensor:
+        """The encoder's own losses for the last `features`, such as regularizers, or None."""
+        return self.encoder_network.layers.penalty if self.encoder_network else None
+
     def make_encoder_network(self, name: str) -> EncoderNetwork | None:
         """Builds the encoder under `name`, if this policy has one."""
         if self.encoder is None and not self.layout.image_leaves:
@@ -111,7 +120,13 @@ class TrainablePolicy(NeuralPolicy):
         """Builds the same networks in another scope. The weights aren't copied."""
         spaces = self.observation_space, self.action_space
         return type(self)(
-            scope, *spaces, self.config, self.network, encoder=self.encoder, **self._input_options()
+            scope,
+            *spaces,
+            self.config,
+            self.network,
+            encoder=self.encoder,
+            cell=self.cell,
+            **self._input_options(),
         )
 
     def describe(self) -> dict[str, Any]:
@@ -119,19 +134,28 @@ class TrainablePolicy(NeuralPolicy):
         return {
             **super().describe(),
             "custom_encoder": self.encoder is not None,
+            "cell": None if self.cell is None else "gru" if self.cell is GRUCell else "custom",
             "inputs": self._input_options(),
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
         restore, arguments = super().__reduce__()
-        return restore, (*arguments, self.encoder)
+        return restore, (*arguments, self.encoder, self.cell)
 
     @classmethod
     def _options_for(
-        cls, description: Mapping[str, Any], encoder: Encoder | None, path: PathLike
+        cls,
+        description: Mapping[str, Any],
+        encoder: Encoder | None,
+        cell: CellFactory | None,
+        path: PathLike,
     ) -> dict[str, Any]:
         check_encoder(description, encoder, path)
-        return {"encoder": encoder, **description["inputs"]}
+        return {
+            "encoder": encoder,
+            "cell": cell_for(description, cell, path),
+            **description["inputs"],
+        }
 
     def _input_options(self) -> dict[str, Any]:
         return {
@@ -143,7 +167,8 @@ class TrainablePolicy(NeuralPolicy):
     def _build_inputs(self, one_hot: np.ndarray) -> None:
         """Makes the normalizer and the encoder, for columns of which `one_hot` are choices."""
         self.input_size = len(one_hot)
-        self.normalizer = ObservationNormalizer(self.scope, one_hot, self.config)
+        plan = self.layout.column_plan(self.config.unnormalized_keys, self.encoder is not None)
+        self.normalizer = ObservationNormalizer(self.scope, one_hot, self.config, plan)
         self.encoder_network = self.make_encoder_network("encoder")
         encoder = self.encoder_network
         self.feature_size = encoder.output_size if encoder else self.input_size
@@ -156,3 +181,15 @@ def check_encoder(description: Mapping[str, Any], encoder: Encoder | None, path:
             f"{path} was trained with an encoder of your own, and a checkpoint holds no code. "
             "Load it from Python, with the same encoder=..."
         )
+
+
+def cell_for(
+    description: Mapping[str, Any], cell: CellFactory | None, path: PathLike
+) -> CellFactory | None:
+    """Returns the saved policy's cell, or raises a `CheckpointError` if it needs the user's."""
+    if description.get("cell") == "custom" and cell is None:
+        raise CheckpointError(
+            f"{path} was trained with a cell of your own, and a checkpoint holds no code. Load it "
+            "from Python, with the same cell=..."
+        )
+    return cell or (GRUCell if description.get("cell") == "gru" else None)

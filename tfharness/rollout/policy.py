@@ -7,7 +7,7 @@ from typing import Any, Mapping, NamedTuple, TypeVar
 
 import numpy as np
 
-from tfharness.errors import SpaceError
+from tfharness.errors import ConfigError, SpaceError
 from tfharness.spaces import SpaceLike, Value
 
 #: Whatever a policy remembers between steps. A neural policy's is an array, or None.
@@ -39,9 +39,11 @@ class Policy(abc.ABC):
         action_space: What the policy does, or None if it wasn't given.
         takes_mask: Set it to True if `act` has a `mask` argument. It then gets the action mask
             whenever the environment gives one in `info` or from `action_masks()`.
+        scope: Set it to the policy's `GraphScope`, if it has one, to get and set its weights.
     """
 
     takes_mask = False
+    scope: Any = None
 
     def __init__(self, observation_space: SpaceLike = None, action_space: SpaceLike = None) -> None:
         self.observation_space, self.action_space = observation_space, action_space
@@ -71,7 +73,19 @@ class Policy(abc.ABC):
 
     def get_weights(self) -> dict[str, np.ndarray]:
         """Returns copies of the policy's weights, by name."""
-        return {}
+        return {} if self.scope is None else self.scope.get_weights()
+
+    def set_weights(self, weights: Mapping[str, Value]) -> None:
+        """Overwrites some or all `weights`.
+
+        Raises:
+            ConfigError: The policy has no `scope`, and doesn't override this method.
+        """
+        if self.scope is None:
+            raise ConfigError(
+                f"{type(self).__name__} takes no weights. Give it a scope, or a set_weights method."
+            )
+        self.scope.set_weights(weights)
 
     def actor(self, rng: np.random.RandomState | None = None) -> Actor:
         """Returns an `Actor` with a memory of its own. With `rng`, its actions have noise."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import Any, Callable, Sequence, Union
+from typing import Any, Callable, Mapping, Sequence, Union
 
 import cloudpickle
 import numpy as np
@@ -61,6 +61,8 @@ class WorkerPool:
             raise ConfigError(
                 f"policy must be a Policy, or a class or function that makes one, not {policy!r}."
             )
+        if isinstance(policy, Policy):
+            _pickled(policy)
         self.num_envs = check_integer("num_envs", num_envs, 1)
         self.seed = check_integer("seed", seed)
         self._shares = shares(num_envs, workers)
@@ -108,6 +110,14 @@ class WorkerPool:
         returns = np.array([batch.reward.sum() for batch in played])
         return Evaluation(returns, np.array([len(batch) for batch in played]), info_columns(infos))
 
+    def set_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        """Gives every copy of the policy these weights, through its `set_weights`.
+
+        Raises:
+            ConfigError: The policy has neither that method nor a `scope`.
+        """
+        self._workers.call("set_weights", [((dict(weights),), {})] * len(self._shares))
+
     def close(self) -> None:
         """Closes the environments and the policies, and ends the workers."""
         self._workers.close()
@@ -135,7 +145,7 @@ class Player:
     ) -> None:
         self.env = CheckedEnv(make_env(env), warned)
         if isinstance(policy, Policy):
-            self.policy = cloudpickle.loads(cloudpickle.dumps(policy))
+            self.policy = cloudpickle.loads(_pickled(policy))
         else:
             self.policy = policy(self.env.env.observation_space, self.env.env.action_space)
         if not isinstance(self.policy, Policy):
@@ -223,6 +233,12 @@ class _WorkerPlayers:
         self._indices = range(total)[share]
         self._players = {self._indices[0]: self._make()}
         self._started = dict.fromkeys(self._indices, 0)
+        self._weights: dict[str, np.ndarray] = {}
+
+    def set_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        self._weights.update(weights)
+        for player in self._players.values():
+            player.policy.set_weights(weights)
 
     def episodes(self, orders: Sequence[tuple[range, bool]]) -> list[Batch]:
         return [
@@ -270,7 +286,20 @@ class _WorkerPlayers:
     def _player(self, index: int) -> Player:
         if index not in self._players:
             self._players[index] = self._make()
+            if self._weights:
+                self._players[index].policy.set_weights(self._weights)
         return self._players[index]
+
+
+def _pickled(policy: Policy) -> bytes:
+    try:
+        return cloudpickle.dumps(policy)
+    except Exception as error:
+        raise ConfigError(
+            f"Can't copy this {type(policy).__name__} ({error}), as no graph or session can be. "
+            "Pass its class, or a function of the two spaces that makes it, and then send it its "
+            "weights with pool.set_weights()."
+        ) from None
 
 
 def _as_batch(steps: Sequence[dict[str, Any]]) -> Batch:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, Iterable, Mapping
+from typing import Any, Iterable, Mapping, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,20 @@ from tfharness.system.files import PathLike
 from tfharness.system.machine import require_memory
 
 NEXT_MASK = "next_action_mask"
+
+
+class Sequences(NamedTuple):
+    """Runs of steps from a replay buffer, padded with zeros. None crosses the end of an episode.
+
+    Attributes:
+        steps: The transitions, with each array `[sequences, max_seq_len, ...]`.
+        seq_lens: Each sequence's length, int32.
+        state: The first of each sequence's `extras["state"]`, or None if there is no such extra.
+    """
+
+    steps: Batch
+    seq_lens: np.ndarray
+    state: np.ndarray | None
 
 
 class ReplayBuffer:
@@ -87,6 +101,7 @@ class ReplayBuffer:
         truncated: bool = False,
         *,
         next_mask: np.ndarray | None = None,
+        extras: Mapping[str, Any] | None = None,
     ) -> None:
         """Stores a copy of one transition, in place of the oldest if the buffer is full.
 
@@ -99,6 +114,7 @@ class ReplayBuffer:
             truncated: Whether a time limit cut the episode short.
             next_mask: The legal choices at `next_obs`, if they aren't part of it. They come back
                 as `extras["next_action_mask"]`.
+            extras: More numbers or arrays to keep, by name. Rows without one have zeros.
 
         Raises:
             SpaceError: An observation or the action doesn't fit its space.
@@ -111,10 +127,15 @@ class ReplayBuffer:
             "next_obs": observations.conform(next_obs, "next_obs"),
             "terminated": bool(terminated),
             "truncated": bool(truncated),
-            "extras": {NEXT_MASK: True if next_mask is None else next_mask},
         }
+        extras = dict(extras or {})
         if next_mask is not None:
-            self._keep_masks(len(next_mask))
+            extras[NEXT_MASK] = next_mask
+        for name in extras.keys() - self._arrays["extras"].keys():
+            self._make_room_for(name, np.asarray(extras[name]))
+        transition["extras"] = {
+            name: extras.get(name, name == NEXT_MASK) for name in self._arrays["extras"]
+        }
         row = self._added % self.capacity
         if self._image_leaves:
             self._link(row, self._images_in(transition["obs"]))
@@ -125,17 +146,56 @@ class ReplayBuffer:
         )
         self._added += 1
 
+    def extend(self, batch: Batch) -> None:
+        """Stores every transition of a batch, such as a `WorkerPool`'s, with its extras."""
+        for index in range(len(batch)):
+            row = batch[index]
+            self.add(
+                row.obs,
+                row.action,
+                float(row.reward),
+                row.next_obs,
+                bool(row.terminated),
+                bool(row.truncated),
+                extras=row.extras,
+            )
+
     def sample(self, size: int, rng: np.random.RandomState | None = None) -> Batch:
         """Draws `size` transitions uniformly, with replacement.
 
         Raises:
             ConfigError: The buffer is empty.
         """
-        if not len(self):
-            raise ConfigError("Can't sample from an empty replay buffer. Take some steps first.")
-        return self[
-            (rng or np.random.RandomState()).randint(len(self), size=check_integer("size", size))
-        ]
+        return self[self._draw(size, rng)]
+
+    def sample_sequences(
+        self, size: int, max_seq_len: int, rng: np.random.RandomState | None = None
+    ) -> Sequences:
+        """Draws `size` starts uniformly, and returns the `sequences` from them.
+
+        Raises:
+            ConfigError: The buffer is empty.
+        """
+        return self.sequences(self._draw(size, rng), max_seq_len)
+
+    def sequences(self, starts: np.ndarray, max_seq_len: int) -> Sequences:
+        """Returns the steps from each index in `starts`, as far as its episode goes here."""
+        wanted = np.asarray(starts)[:, None] + np.arange(
+            check_integer("max_seq_len", max_seq_len, 1)
+        )
+        steps = self[np.minimum(wanted, len(self) - 1)]
+        goes_on = (wanted[:, 1:] < len(self)) & ~(steps.terminated | steps.truncated)[:, :-1]
+        seen, reached = map(self._spaces[0].flatten, (steps.obs, steps.next_obs))
+        if "episode" in steps.extras:
+            seen, reached = [*seen, steps.extras["episode"]], [*reached, steps.extras["episode"]]
+        for later, earlier in zip(seen, reached):
+            same = later[:, 1:] == earlier[:, :-1]
+            goes_on &= same.all(axis=tuple(range(2, same.ndim)))
+        seq_lens = (1 + goes_on.cumprod(axis=1).sum(axis=1)).astype(np.int32)
+        padding = np.nonzero(np.arange(max_seq_len) >= seq_lens[:, None])
+        nest.map_leaves(lambda array: array.__setitem__(padding, 0), vars(steps))
+        state = steps.extras["state"][:, 0] if "state" in steps.extras else None
+        return Sequences(steps, seq_lens, state)
 
     def to_npz(self, path: PathLike) -> None:
         """Writes every transition, as `Batch.to_npz` does."""
@@ -162,8 +222,8 @@ class ReplayBuffer:
         order = (np.arange(size - kept, size) + state["added"] - size) % state["capacity"]
         rows = state["rows"]
         self._arrays["extras"] = {}
-        if NEXT_MASK in rows["extras"]:
-            self._keep_masks(rows["extras"][NEXT_MASK].shape[1])
+        for name, values in rows["extras"].items():
+            self._make_room_for(name, np.zeros(values.shape[1:], values.dtype))
         saved = state["final_images"]
         self._final_images = (
             {row: saved[old] for row, old in enumerate(order) if old in saved} if saved else {}
@@ -175,9 +235,19 @@ class ReplayBuffer:
         )
         self._added = kept
 
-    def _keep_masks(self, width: int) -> None:
-        if NEXT_MASK not in self._arrays["extras"]:
-            self._arrays["extras"][NEXT_MASK] = np.ones((self.capacity, width), bool)
+    def _draw(self, size: int, rng: np.random.RandomState | None) -> np.ndarray:
+        if not len(self):
+            raise ConfigError("Can't sample from an empty replay buffer. Take some steps first.")
+        return (rng or np.random.RandomState()).randint(len(self), size=check_integer("size", size))
+
+    def _make_room_for(self, name: str, example: np.ndarray) -> None:
+        require_memory(
+            self.capacity * example.nbytes, f"Keeping {name!r}", "Lower replay_capacity."
+        )
+        array = self._arrays["extras"][name] = np.zeros(
+            (self.capacity, *example.shape), example.dtype
+        )
+        array[: len(self)] = name == NEXT_MASK  # where there was no mask, all was legal
 
     def _link(self, row: int, images: list[np.ndarray]) -> None:
         """Drops the previous row's next images if `row` is about to hold the same."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import tempfile
 import time
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, Mapping
 
 from tfharness.errors import FileError
 from tfharness.graph.compat import tf, v1
 from tfharness.runs.metrics import OWN_EVENTS, Row
-from tfharness.system.files import atomic_path
+from tfharness.system.files import PathLike, atomic_path
 
 _FILE_VERSION = "brain.Event:2"
 
@@ -59,6 +60,33 @@ class EventWriter:
             yield
         except (OSError, tf.errors.OpError) as error:
             raise FileError(f"Can't write to {self._folder}: {error}") from None
+
+
+def write_scalars(folder: PathLike, step: int, scalars: Mapping[str, float]) -> None:
+    """Add numbers to a folder's log for TensorBoard, which needn't be installed.
+
+    Args:
+        folder: Where the log is. It is made if need be.
+        step: Where they go on the curves' axis.
+        scalars: The numbers, by name.
+
+    Raises:
+        FileError: The log can't be written.
+    """
+    values = [
+        v1.Summary.Value(tag=name, simple_value=float(value)) for name, value in scalars.items()
+    ]
+    event = v1.Event(wall_time=time.time(), step=step, summary=v1.Summary(value=values))
+    with tempfile.TemporaryDirectory() as scratch:  # TensorFlow's writer can't append
+        record = Path(scratch, "record")
+        with v1.io.TFRecordWriter(str(record)) as writer:
+            writer.write(event.SerializeToString())
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            with Path(folder, "events.out.tfevents.scalars").open("ab") as log:
+                log.write(record.read_bytes())
+        except OSError as error:
+            raise FileError(f"Can't write to {folder}: {error.strerror}.") from None
 
 
 def _truncate(path: Path, kept_steps: int) -> int:

@@ -13,12 +13,12 @@ from tfharness.policies.imported.config import ImportedConfig
 from tfharness.policies.imported.layers import LSTM, Columns, Filter, Layer, Transform, make_layers
 from tfharness.policies.imported.trainable import trainable_content
 from tfharness.policies.neural import NeuralPolicy
+from tfharness.policies.squashed import LOG_STD_RANGE
 from tfharness.rollout.actions import ActionCodec
 from tfharness.rollout.policy import State, Step
 from tfharness.spaces import Space, Value
 
 MAX_WEIGHTS = 100_000_000
-_SQUASHED_LOG_STD = -20.0, 2.0  # the range that every SAC keeps to
 
 
 class ImportedPolicy(NeuralPolicy):
@@ -128,7 +128,8 @@ class ImportedPolicy(NeuralPolicy):
         """Returns a checkpoint's content for a policy of ours that gives the same actions.
 
         Args:
-            kind: "stochastic" for PPO, or "deterministic" for TD3 and DDPG.
+            kind: "stochastic" for PPO, "deterministic" for TD3 and DDPG, "squashed" for SAC, or
+                "greedy" for DQN.
 
         Raises:
             ConfigError: No such policy has this shape. The message says why.
@@ -151,7 +152,7 @@ class ImportedPolicy(NeuralPolicy):
         if normal is not None and config.stochastic:
             log_std = outputs[:, size : 2 * size]
             if config.bounding == "tanh":
-                log_std = tf.clip_by_value(log_std, *_SQUASHED_LOG_STD)
+                log_std = tf.clip_by_value(log_std, *LOG_STD_RANGE)
             # A spread that overflows mustn't turn noise of 0 into NaN.
             continuous += tf.exp(tf.minimum(log_std, 80.0)) * normal
             scores += gumbel

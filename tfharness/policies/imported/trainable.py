@@ -1,4 +1,4 @@
-"""An imported network as the weights of one that PPO, TD3 or DDPG can train."""
+"""An imported network as the weights of one that our agents can train."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tfharness.errors import ConfigError
 from tfharness.policies.neural import NeuralPolicy
 from tfharness.rollout.actions import ActionCodec
 
-_AGENTS = {"stochastic": "PPO", "deterministic": "TD3 or DDPG"}
+_AGENTS = {"stochastic": "PPO", "deterministic": "TD3 or DDPG", "squashed": "SAC", "greedy": "DQN"}
 _FOREIGN_LAYERS = {"convolution": "convolutions", "layer_norm": "a layer norm"}
 _OUR_ORDER = re.compile(r"(columns )?(filter )*(dense activation )*(lstm )?dense ")
 #: The imported statistics are part of the network, so they outweigh any later samples.
@@ -46,7 +46,7 @@ def trainable_content(policy: NeuralPolicy, kind: str) -> dict[str, Any]:
 
     size = policy.codec.continuous_size
     columns = np.arange(head["units"])
-    if policy.config.stochastic:
+    if policy.config.stochastic and kind != "squashed":
         columns = np.delete(columns, np.s_[size : 2 * size])
     kernel = head["kernel"][:, columns]
     if kind == "stochastic":
@@ -54,6 +54,8 @@ def trainable_content(policy: NeuralPolicy, kind: str) -> dict[str, Any]:
         # Where the spread depends on the observation, its bias stands in for it.
         log_std = head["bias"][size : 2 * size] if policy.config.stochastic else np.zeros(size)
         weights["actor/log_std"] = np.asarray(log_std, np.float32)
+    if kind == "greedy":
+        settings["dueling"] = False
     if lstm:
         settings["lstm_size"] = lstm["units"]
         for part in ("kernel", "recurrent_kernel", "bias"):
@@ -100,7 +102,7 @@ def _network_obstacle(policy: NeuralPolicy, kind: str) -> str | None:
             return "it clips observations to a range that isn't symmetric"
         if options["kind"] != "lstm":
             continue
-        if kind == "deterministic":
+        if kind != "stochastic":
             return "it has an LSTM. Use PPO"
         if options.get("layer_norm"):
             return "its LSTM has a layer norm"
@@ -127,8 +129,12 @@ def _action_obstacle(policy: NeuralPolicy, kind: str) -> str | None:
     is_rescaled = config.rescale_actions and (codec.centre.any() or (codec.radius != 1).any())
     if config.bounding and is_rescaled:
         return "RLlib maps its actions onto their bounds twice, and our policies do it once"
+    if kind == "greedy":
+        return "its outputs aren't Q-values" if config.stochastic or codec.continuous_size else None
     if kind == "stochastic" and config.bounding == "tanh":
         return "its actions go through a tanh. Use TD3 or DDPG"
-    if kind == "deterministic" and config.bounding != "tanh":
+    if kind != "stochastic" and config.bounding != "tanh":
         return "its actions don't go through a tanh. Use PPO"
+    if kind == "squashed" and not config.stochastic:
+        return "it has no spread of its own. Use TD3 or DDPG"
     return None

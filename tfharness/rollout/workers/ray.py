@@ -19,7 +19,7 @@ _MAX_REPLACEMENTS = 3  # in a row, for one request
 #: How many requests pass between two snapshots of an actor's state.
 SNAPSHOT_EVERY = 200
 #: Calls whose results don't show where the environments are.
-_QUESTIONS = ("get_state", "wrapper_statistics")
+_QUESTIONS = ("get_state", "wrapper_statistics", "set_weights")
 
 
 class RayWorker(Worker):
