@@ -31,7 +31,7 @@ from typing import Iterator, NamedTuple
 
 ROOT = Path(__file__).absolute().parent.parent
 MANUAL = ROOT / "docs" / "known-programs.md"
-INSTALLED = "stable-baselines==2.10.2 (with --no-deps), tflearn, quadprog, inputs"
+INSTALLED = "stable-baselines==2.10.2 (with --no-deps), tflearn, optuna<3.3, quadprog and inputs"
 SECONDS = 300
 
 
@@ -54,6 +54,8 @@ class Program(NamedTuple):
     data: str = ""
     #: What the benchmark runs, if the first step is too short.
     timed: str = ""
+    #: How many runs to compare.
+    runs: int = 100
 
 
 def steps(*texts: str) -> list[Step]:
@@ -117,7 +119,7 @@ AGENTS = [
     Program("keras-rl/keras-rl", "b74bf26", "DQN, DDPG, NAF on Keras 2", steps(
         "examples/dqn_cartpole.py => loss: \\d(?s:.*)loss: \\d",
         "examples/ddpg_pendulum.py =>  3\\d\\d/10000",
-        "examples/naf_pendulum.py =>  3\\d\\d/10000"), path="."),
+        "examples/naf_pendulum.py =>  3\\d\\d/10000"), path=".", flags="--tf 1.14"),
     Program("hill-a/stable-baselines", "259f278", "PPO2, DQN, SAC, TD3, DDPG", steps(
         str(ROOT / "tests/tf1/programs/stable_baselines_agents.py")), path=".",
         timed="-m stable_baselines.deepq.experiments.train_cartpole"),
@@ -133,7 +135,7 @@ AGENTS = [
     Program("google-research/planet", "c04226b", "its tests, `GRUBlockCell`", steps(
         "-m planet.tools.test_overshooting", "-m planet.tools.test_nested")),
     Program("hardmaru/WorldModelsExperiments", "fd982b9", "`LayerNormBasicLSTMCell`", steps(
-        "rnn_train.py => step: 20"), "carracing", data=SERIES_DATA),
+        "rnn_train.py => step: 20"), "carracing", data=SERIES_DATA, runs=6),
     Program("awjuliani/DeepRL-Agents", "f3c9a3f", "notebooks, slim, ragged arrays", steps(
         "Vanilla-Policy.ipynb => (?m)(^\\d+\\.\\d+\\n){3}",
         "Contextual-Policy.ipynb => Mean reward(?s:.*)Mean reward(?s:.*)Mean reward")),
@@ -167,6 +169,12 @@ AGENTS = [
     Program("yenchenlin/DeepLearningFlappyBird", "5a08d40", "DQN, pygame, OpenCV", steps(
         "deep_q_network.py => TIMESTEP 120 "),
         data="import os; os.remove('saved_networks/checkpoint')"),
+    Program("PacktPublishing/Reinforcement-Learning-Algorithms-with-Python", "d144d31",
+        "actor-critic, Box2D", steps("Chapter06/AC.py => MnRew")),
+    Program("xiaochus/Deep-Reinforcement-Learning-Practice", "6b2efff", "DDPG on Keras 2", steps(
+        "DDPG.py => Episode: 1/")),
+    Program("stefanbo92/A3C-Continuous", "ffc9831", "A3C in threads", steps("a3c.py => Ep: 5")),
+    Program("msinto93/D4PG", "538d2f2", "D4PG in threads", steps("train.py => Step 5\\d/")),
 ]
 OTHERS = [
     Program("cbfinn/maml", "a7f45f1", "MAML, second derivatives", steps(
@@ -196,6 +204,18 @@ OTHERS = [
         "lab-12-2-char-seq-rnn.py", "lab-12-5-rnn_stock_prediction.py")),
     Program("MorvanZhou/Tensorflow-Tutorial", "42dc32d", "`Saver`, `tf.data`, GAN", steps(
         "303_save_reload.py", "306_dataset.py"), "tutorial-contents"),
+    Program("golbin/TensorFlow-Tutorials", "c8ac1e4", "an encoder and a decoder", steps(
+        "'10 - RNN/03 - Seq2Seq.py'")),
+    Program("AYLIEN/gan-intro", "441295e", "a GAN, seaborn", steps("gan.py --num-steps 100")),
+    Program("jaungiers/LSTM-Neural-Network-for-Time-Series-Prediction", "da44411",
+        "LSTMs on Keras 2, pandas", steps("run.py =>  3/\\d+ .*loss: "), runs=5),
+    Program("hunkim/word-rnn-tensorflow", "5df11c5", "`legacy_seq2seq`, beam search", steps(
+        "train.py --num_epochs 2 --rnn_size 16 --seq_length 5", "sample.py -n 10"),
+        data=SHORT_TEXT),
+    Program("MarkPKCollier/NeuralTuringMachine", "5644e3b", "its own cell, `contrib.layers`", steps(
+        "run_tasks.py --experiment_name a --num_train_steps 5 --num_units 16 --max_seq_len 4")),
+    Program("tkipf/gae", "0ebbe9b", "a graph autoencoder", steps("train.py --epochs 3"),
+        "gae", ".", runs=6),
 ]
 # fmt: on
 PROGRAMS = AGENTS + OTHERS
@@ -251,7 +271,13 @@ def attempt(program: Program, mode: str, checkouts: Path) -> dict[str, object]:
     flags = shlex.split(program.flags)
     with working_copy(program, checkouts) as (folder, variables):
         if mode == "compare":
-            words = ["compare", "--json", *flags, *shlex.split(program.steps[0].command)]
+            words = [
+                "compare",
+                "--json",
+                f"--runs={program.runs}",
+                *flags,
+                *shlex.split(program.steps[0].command),
+            ]
             ok = run_step(words, None, log, cwd=folder, env=variables)
             reports = [line for line in log.read_text().splitlines() if line.startswith('{"ok"')]
             return {**json.loads(reports[0] if reports else "{}"), "ok": ok}

@@ -128,14 +128,22 @@ class Resolver:
         }
         demanded = set(map(name_of, self._plan.demanded))
         limits = [limit for limit in era.limits if name_of(limit) not in demanded]
+        # It pins a cloudpickle that gym forbids, and works with gym's. pip used to allow that.
+        has_clash = era.is_tf1 and "tensorflow-probability" in map(name_of, requirements)
+        overrides = ["cloudpickle<1.4"] if has_clash and "cloudpickle" not in demanded else []
         with tempfile.TemporaryDirectory() as folder:
-            constraints = Path(folder, "constraints.txt")
-            constraints.write_text("\n".join(limits))
-            build_tools = Path(folder, "build-tools.txt")
-            build_tools.write_text("\n".join(BUILD_TOOLS))
+            options: list[object] = []
+            lists = {
+                "constraints": limits,
+                "build-constraints": BUILD_TOOLS,
+                "overrides": overrides,
+            }
+            for flag, lines in lists.items():
+                Path(folder, flag).write_text("\n".join(lines))
+                options += [f"--{flag}", Path(folder, flag)]
             output = self._uv(
                 *("pip", "compile", "-", "--python", self._python, "--no-header", "--no-annotate"),
-                *("--constraints", constraints, "--build-constraints", build_tools),
+                *options,
                 *("--exclude-newer", day, "--resolution", "lowest-direct" if lowest else "highest"),
                 *(f"--exclude-newer-package={name}={own}" for name, own in days.items()),
                 *(f"--only-binary={name}" for name in packages.COMPILED),

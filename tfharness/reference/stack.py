@@ -35,12 +35,19 @@ class Stack:
         self._program = program
         self.plan = make_plan(program, era_of(version), date, extras)
         self.environment = cache.environment_for(self.plan)
+        self._warn_if_too_new()
         unknown = self._unknown_imports()
         if unknown:
             say(
                 f"warning: Not installed, since an import doesn't say whose package it is: "
                 f"{', '.join(unknown)}. Name each package with --with, as in `--with {unknown[0]}`."
             )
+
+    def _warn_if_too_new(self) -> None:
+        pattern = r"(?m)^(from|import) rl\.agents|hasattr\(\w+\.output, .__len__"
+        texts = (source.text for source in self._program.read()[0])
+        if self.plan.era.version.startswith("1.15") and any(re.search(pattern, t) for t in texts):
+            say("warning: keras-rl fails on TF 1.15, whose tensors have a len(). Use --tf 1.14.")
 
     def variables(self, base: Mapping[str, str], settings: Settings) -> dict[str, str]:
         """The variables for the program's process. It gets the probe only if it needs that."""

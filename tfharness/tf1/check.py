@@ -7,8 +7,10 @@ prepared, which imports the libraries in `_LIBRARIES` and nothing else.
 from __future__ import annotations
 
 import ast
+import functools
 import importlib
 import importlib.util
+import itertools
 import json
 import os
 import subprocess
@@ -54,17 +56,17 @@ def check(path: Path, variables: Mapping[str, str]) -> tuple[list[Missing], int]
     """
     program, sources = _read(path)
     own_names = {part for source in sources for part in source.path.with_suffix("").parts}
+    is_own = functools.lru_cache(None)(program.is_own)
     missing, uses = [], []
     for source in sources:
         place = (os.path.relpath(source.path), source.cell)
         if source.error is not None:
             cure = f"This Python can't parse it: {source.error.msg}."
             missing.append(Missing("(syntax)", place[0], source.error.lineno or 1, cure, place[1]))
-    for file in dict.fromkeys(source.path for source in sources):
-        for name, source, line in _uses([one for one in sources if one.path == file]):
+    for file, cells in itertools.groupby(sources, lambda source: source.path):
+        for name, source, line in _uses(list(cells)):
             top = name.partition(".")[0]
-            is_own = program.is_own(top, file) or (path.is_dir() and _may_be_own(top, own_names))
-            if not is_own:
+            if not (is_own(top, file) or (path.is_dir() and _may_be_own(top, own_names))):
                 uses.append((name, os.path.relpath(file), line, source.cell))
     day = program.day()
     cures = _ask_the_launcher(
@@ -95,9 +97,17 @@ def _read(path: Path) -> tuple[Program, list[Source]]:
         files += [file for file in found if file.suffix == ".py" or is_notebook(file)]
     if not files:
         raise FileError(f"{path} holds no Python file or notebook.")
-    program = Program([str(files[0])])
+    program = Program([str(next((file for file in files if file.suffix == ".py"), files[0]))])
     program.roots.append(path.absolute())
-    return program, [source for file in files for source in read_sources(file)]
+    return program, [source for file in files for source in _read_or_report(file)]
+
+
+def _read_or_report(file: Path) -> list[Source]:
+    """One file that can't be read doesn't hide what the others miss."""
+    try:
+        return read_sources(file)
+    except FileError as error:
+        return [Source(file, None, "", None, SyntaxError(str(error).rstrip(".")))]
 
 
 def _uses(cells: list[Source]) -> Iterator[tuple[str, Source, int]]:

@@ -44,6 +44,7 @@ add(
     gru_block=lambda: rnn.GRUBlockCell(3),
     gru_block_2=lambda: rnn.GRUBlockCellV2(3),
     ugrnn=lambda: rnn.UGRNNCell(3),
+    nas=lambda: rnn.NASCell(3, 2, True),
     sru=lambda: rnn.SRUCell(3),
     ind=lambda: rnn.IndRNNCell(3),
     output=lambda: rnn.OutputProjectionWrapper(gru(), 2, tf.tanh),
@@ -274,6 +275,23 @@ def vocabulary():
     return lambda session: [rows, len(words.vocabulary_), list(words.restore(path).reverse(rows))]
 
 
+def tpu_estimator():
+    def model(features, mode, params):
+        loss = tf.reduce_sum(tf.square(tf.Variable(1.0) - features)) / params["batch_size"]
+        step = tf.train.GradientDescentOptimizer(0.1).minimize(loss, tf.train.get_global_step())
+        metrics = (lambda seen: {"mean": tf.metrics.mean(seen)}, [features])
+        return contrib.tpu.TPUEstimatorSpec(mode, loss=loss, train_op=step, eval_metrics=metrics)
+
+    def inputs(params):
+        return tf.data.Dataset.from_tensor_slices(tf.range(6.0)).batch(params["batch_size"])
+
+    sizes = {"train_batch_size": 2, "eval_batch_size": 3}
+    learner = contrib.tpu.TPUEstimator(
+        model, config=contrib.tpu.RunConfig(), use_tpu=False, **sizes
+    )
+    return lambda session: learner.train(inputs, max_steps=2).evaluate(inputs, steps=2)
+
+
 def estimator():
     def model(features, labels, mode, params):
         y = tf.layers.dense(features["x"], 1, kernel_initializer=tf.ones_initializer())
@@ -301,6 +319,7 @@ add(
     settings=settings,
     vocabulary=vocabulary,
     estimator=estimator,
+    tpu_estimator=tpu_estimator,
     windows=lambda: elements(
         tf.data.Dataset.range(9).apply(contrib.data.sliding_window_batch(3, 2))
     ),

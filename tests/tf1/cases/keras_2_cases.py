@@ -59,8 +59,31 @@ def policy_gradient():
     updates = optimizers.RMSprop(lr=0.1).get_updates(model.trainable_weights, [], loss)
     train = K.function([model.input, advantages], [loss], updates=updates)
     data = [np.random.randn(4, 3), np.random.randn(4, 2)]
+    rows, is_2_2 = [list(part) for part in data], keras.__version__ < "2.3"
     facts = [str(model.output._keras_shape), model.uses_learning_phase]
-    return lambda session: [facts, train(data), train(data), model.get_weights()]
+    return lambda session: [
+        facts,
+        train(data),
+        train(rows if is_2_2 else data),
+        model.get_weights(),
+    ]
+
+
+def callbacks():
+    model = Sequential([L.Dense(2, input_shape=(3,))])
+    model.compile("sgd", "mse")
+    data, path = np.random.randn(8, 3), os.path.join(tempfile.mkdtemp(), "best.hdf5")
+    hooks = [
+        keras.callbacks.ModelCheckpoint(path, save_best_only=True),
+        keras.callbacks.LearningRateScheduler(lambda epoch: 0.1 / (1 + epoch)),
+    ]
+
+    def run(session):
+        options = {"epochs": 2, "validation_split": 0.25, "callbacks": hooks, "verbose": 0}
+        history = model.fit(data, data[:, :2], **options).history
+        return history["val_loss"], load_model(path).predict(data)
+
+    return run
 
 
 def files():
@@ -101,6 +124,7 @@ CASES.update(
     masked=lambda: fit([L.Embedding(5, 2, mask_zero=True), L.TimeDistributed(L.Dense(1))]),
     own_layer=lambda: fit([Scale(), L.Lambda(lambda x: 2 * x)]),
     policy_gradient=policy_gradient,
+    callbacks=callbacks,
     files=files,
 )
 

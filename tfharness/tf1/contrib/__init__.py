@@ -94,6 +94,7 @@ _rnn: list[Source] = [
     f"{_OURS}.rnn_wrappers",
     f"{_OURS}.rnn_layers",
     Names(f"{_V1}:nn", "static_bidirectional_rnn static_rnn static_state_saving_rnn"),
+    Names(f"{_OURS}.rnn_parts", "_linear=linear"),
     Names(f"{_INSIDE}.ops.rnn_cell_impl", "LayerRNNCell"),
     Names(
         f"{_INSIDE}.ops.rnn",
@@ -145,7 +146,7 @@ _lookup: list[Source] = [f"{_OURS}.lookup", Names(f"{_INSIDE}.ops.lookup_ops", _
 _opt: list[Source] = [f"{_OURS}.optimizers", f"{_OURS}.external_optimizers"]
 _mnist: list[Source] = ["tfharness.tf1.tensorflow.mnist"]
 _text: list[Source] = [f"{_OURS}.text"]
-_learn: list[Source] = [Names("tfharness.tf1.tensorflow.estimator_specs", "ModeKeys")]
+_learn: list[Source] = [Names("tfharness.tf1.tensorflow.estimator_specs", "ModeKeys RunConfig")]
 _slim: list[Source] = ["tf_slim", *_layers[1:], Names(f"{_INSIDE}.util", "nest")]
 
 _PARTS: dict[str, list[Source]] = {
@@ -179,7 +180,7 @@ _PARTS: dict[str, list[Source]] = {
         Names(f"{_INSIDE}.ops.summary_ops_v2", "flush=legacy_raw_flush"),
     ],
     "tensorboard.plugins.projector": ["tensorboard.plugins.projector"],
-    "tpu": [Names(f"{_V1}:tpu", "CrossShardOptimizer")],
+    "tpu": [f"{_OURS}.tpu", Names(f"{_V1}:tpu", "CrossShardOptimizer")],
     "training": _training,
     "util": [Names(_V1, "constant_value=get_static_value make_ndarray make_tensor_proto")],
 }

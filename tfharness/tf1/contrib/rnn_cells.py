@@ -18,11 +18,11 @@ __all__ = [
     "IndRNNCell",
     "LSTMBlockCell",
     "LayerNormBasicLSTMCell",
+    "NASCell",
     "SRUCell",
     "UGRNNCell",
 ]
 Activation = Callable[[Tensor], Tensor]
-_linear = linear  # programs import this private name
 
 
 class LayerNormBasicLSTMCell(Cell):
@@ -172,6 +172,40 @@ class UGRNNCell(Cell):
         keep = v1.sigmoid(gate + self._forget_bias)
         state = keep * state + (1 - keep) * self._activation(candidate)
         return state, state
+
+
+class NASCell(Cell):
+    """The cell that Zoph and Le's architecture search found."""
+
+    def __init__(
+        self,
+        num_units: int,
+        num_proj: int | None = None,
+        use_bias: bool = False,
+        reuse: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        output = num_proj or num_units
+        super().__init__(LSTMStateTuple(num_units, output), output, reuse, name)
+        self._projects, self._use_bias = num_proj is not None, use_bias
+
+    def call(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
+        """Take one step."""
+        c, h = state
+        size = 8 * width(c)
+        past = h @ v1.get_variable("recurrent_kernel", [width(h), size], h.dtype)
+        present = linear(inputs, size, False)
+        if self._use_bias:
+            past += v1.get_variable("bias", [size], h.dtype, v1.zeros_initializer())
+        sums, products = v1.split(present + past, 8, 1), v1.split(present * past, 8, 1)
+        memory = v1.tanh(v1.tanh(v1.sigmoid(sums[0]) * v1.nn.relu(sums[1])) + c)
+        c = memory * v1.tanh(v1.sigmoid(sums[2]) + v1.nn.relu(products[3]))
+        left = v1.tanh(v1.tanh(sums[4]) * v1.sigmoid(sums[5]))
+        right = v1.sigmoid(v1.tanh(sums[6]) + v1.sigmoid(sums[7]))
+        h = v1.tanh(c * v1.tanh(left + right))
+        if self._projects:
+            h @= v1.get_variable("projection_weights", [width(c), self.output_size], h.dtype)
+        return h, LSTMStateTuple(c, h)
 
 
 class _InputOnlyCell(v1.nn.rnn_cell.BasicRNNCell):

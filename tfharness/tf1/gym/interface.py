@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 import warnings
 from typing import Any, Callable
 
@@ -10,11 +11,13 @@ import gym
 import numpy as np
 
 from tfharness.tf1.gym import streams
-from tfharness.tf1.modules import Names, add_missing, provide
+from tfharness.tf1.modules import Names, add_missing, gone, provide
 from tfharness.tf1.probe.hooks import wrap
 
 #: Until this day, when gym 0.11 came out, every space drew from one stream with the seed 0.
 _OWN_STREAMS = "2019-02-06"
+#: Until this day, when gym 0.9.6 came out, `MultiDiscrete` took each part's lowest and highest.
+_SIZES = "2018-02-01"
 #: Until gym 0.9.6, a subclass defined each of these with an underscore before its name.
 _METHODS = "step reset render close seed observation action reverse_action reward"
 _OURS = "tfharness.tf1.gym"
@@ -31,11 +34,16 @@ def put_back(day: str) -> None:
     add_missing("gym.logger", {"setLevel": gym.logger.set_level, "warning": gym.logger.warn})
     add_missing("gym.wrappers", Names(f"{_OURS}.classes", "FlattenDictWrapper"))
     add_missing("gym.wrappers", Names(f"{_OURS}.monitor", "Monitor"))
+    add_missing("gym.utils", {"reraise": _reraise})
     provide("gym.wrappers.monitor", f"{_OURS}.monitor")
     provide("gym.envs.toy_text.discrete", f"{_OURS}.classes")
     provide("gym.envs.classic_control.rendering", f"{_OURS}.viewer")
     provide("gym.spaces.prng", {"np_random": streams.shared, "seed": streams.shared.seed})
     add_missing("gym.spaces", {"np_random": streams.shared, "seed": streams.shared.seed})
+
+
+def _reraise(prefix: str | None = None, suffix: str | None = None) -> None:
+    raise gym.error.Error(" ".join(filter(None, [prefix, str(sys.exc_info()[1]), suffix])))
 
 
 def _put_back_methods() -> None:
@@ -96,6 +104,15 @@ def _put_back_spaces(day: str) -> None:
         )
 
     box.contains = contains
+
+    @wrap(gym.spaces.MultiDiscrete, "__init__")
+    def _ranges(init: Callable[..., None], self: Any, nvec: Any, *args: Any, **kwargs: Any) -> None:
+        if day < _SIZES and np.shape(nvec)[1:] == (2,):
+            self.low, self.high = np.transpose(nvec)
+            if self.low.any():
+                raise gym.error.Error(gone("gym.spaces.MultiDiscrete with a range above 0"))
+            nvec, self.num_discrete_space = self.high + 1, len(nvec)
+        init(self, nvec, *args, **kwargs)
 
     @wrap(gym.spaces.Discrete, "__init__")
     def _discrete(init: Callable[..., None], self: Any, n: int, *args: Any, **kwargs: Any) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from tfharness.tf1.modules import Names, Source, provide_all
+from tfharness.tf1.modules import Names, Source, gone, provide_all
 
 #: The day on which Keras 2.3 came out. An earlier program gets 2.2, as it does under `--tf`.
 _KERAS_2_3 = "2019-09-17"
@@ -53,7 +53,11 @@ def put_back(day: str) -> None:
         Names(_V1, "Network=Model Container=Model get_source_inputs=utils.get_source_inputs"),
     ]
     losses: list[Source] = [f"{_OURS}.losses", f"{_V1}.losses"]
-    utils: list[Source] = [f"{_V1}.utils", f"{_INSIDE}.utils.generic_utils"]
+    utils: list[Source] = [
+        f"{_V1}.utils",
+        f"{_INSIDE}.utils.generic_utils",
+        {"multi_gpu_model": _multi_gpu_model},
+    ]
     table: dict[str, list[Source]] = {
         "": [{"__version__": version}, Names(_V1, "Input Model Sequential")],
         "backend": backend,
@@ -62,12 +66,16 @@ def put_back(day: str) -> None:
         "callbacks": [f"{_V1}.callbacks", f"{_INSIDE}.callbacks"],
         "engine": engine,
         "layers": layers,
+        "legacy": [],
+        "legacy.interfaces": [{"legacy_get_updates_support": lambda method: method}],
         "losses": losses,
         "models": models,
         "objectives": losses,
         "optimizers": [f"{_OURS}.optimizers"],
         "preprocessing": [f"{_V1}.preprocessing"],
         "utils": utils,
+        "wrappers": [],
+        "wrappers.scikit_learn": [f"{_OURS}.scikit_learn"],
         "utils.conv_utils": [f"{_INSIDE}.utils.conv_utils"],
         "utils.layer_utils": [*utils, f"{_INSIDE}.utils.layer_utils"],
     }
@@ -87,6 +95,11 @@ def put_back(day: str) -> None:
         table[f"utils.{name}"] = utils
     standalone = _Standalone(version)
     provide_all("keras", {path: [standalone, *table[path]] for path in sorted(table)})
+
+
+def _multi_gpu_model(*args: object, **kwargs: object) -> None:
+    """Programs import it, and call it only if there are several GPUs."""
+    raise ValueError(gone("keras.utils.multi_gpu_model"))
 
 
 def _prepare(version: str) -> None:

@@ -18,7 +18,7 @@ __all__ = ["load_model", "save_model"]
 
 
 def save_model(
-    model: Any, filepath: Any, overwrite: bool = True, include_optimizer: bool = True
+    model: Any, filepath: Any, overwrite: bool = True, include_optimizer: bool = True, **unused: Any
 ) -> None:
     """Write a whole model."""
     hdf5_format.save_model_to_hdf5(model, filepath, overwrite, include_optimizer)

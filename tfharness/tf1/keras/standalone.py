@@ -28,6 +28,7 @@ def put_back(is_2_2: bool) -> None:
     """Change tf-keras, for the rest of the process."""
     K._SESSION = types.SimpleNamespace(**vars(K._SESSION))  # one for all threads
     _describe_tensors()
+    _take_lists_as_arrays()
     _put_back_base_layer()
     _put_back_noise()
     _put_back_batch_normalization(is_2_2)
@@ -57,6 +58,16 @@ def _describe_tensors() -> None:
         lambda tensor, shape: vars(tensor).update(_keras_shape=shape),
     )
     kind._uses_learning_phase = False
+
+
+def _take_lists_as_arrays() -> None:
+    """tf-keras would feed each item of an inner list to a placeholder of its own."""
+
+    @wrap(K.GraphExecutionFunction, "__call__")
+    def _call(call: Callable[..., Any], function: Any, inputs: Any) -> Any:
+        if isinstance(inputs, (list, tuple)):
+            inputs = [np.asarray(x) if isinstance(x, (list, tuple)) else x for x in inputs]
+        return call(function, inputs)
 
 
 def _put_back_base_layer() -> None:
@@ -243,6 +254,11 @@ def _put_back_2_3() -> None:
             if len(args) < 3:
                 kwargs.setdefault("implementation", 2)
             init(layer, *args, **kwargs)
+
+    @wrap(K.GraphExecutionFunction, "__init__")
+    def _function(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        K.get_session()  # it initialized the variables this early
+        init(*args, **kwargs)
 
     @wrap(layers.Flatten, "call")
     def _flatten(call: Callable[..., Tensor], layer: Any, inputs: Tensor) -> Tensor:

@@ -37,6 +37,8 @@ def put_back(keras: Any) -> None:
     if inside.startswith("tf_keras"):
         speed.speed_up(module("backend"), module("engine.training_v1").Model, keras.callbacks)
         _put_back_inner_paths(inside)
+        keras.wrappers = provide("tensorflow.keras.wrappers")
+        provide("tensorflow.keras.wrappers.scikit_learn", f"{__package__}.scikit_learn")
 
 
 def _put_back_inner_paths(inside: str) -> None:

@@ -29,7 +29,9 @@ def put_back() -> None:
     provide("sklearn.externals.six", "six")
     after_import("gin.config", _gin)
     after_import("h5py", _h5py)
-    after_import("matplotlib.axes", _matplotlib)
+    after_import("matplotlib", _plot_settings)
+    after_import("matplotlib.axes", _histograms)
+    after_import("matplotlib.figure", _figures)
     after_import("matplotlib.style.core", _styles)
     after_import("networkx", _networkx)
     after_import("pandas", _pandas)
@@ -57,7 +59,18 @@ def _h5py(h5py: Any) -> None:
     _add(h5py.Dataset, value=property(lambda dataset: dataset[()]))
 
 
-def _matplotlib(axes: Any) -> None:
+def _plot_settings(matplotlib: Any) -> None:
+    for key in ("pgf.preamble", "text.latex.preamble"):  # each took a list of lines
+        matplotlib.rcParams.validate[key] = lambda x: x if isinstance(x, str) else "\n".join(x)
+
+
+def _figures(figure: Any) -> None:
+    @wrap(figure.Figure, "gca")
+    def _gca(gca: Callable[..., object], self: Any, **options: object) -> object:
+        return self.add_subplot(**options) if options else gca(self)
+
+
+def _histograms(axes: Any) -> None:
     @wrap(axes.Axes, "hist")
     def _hist(hist: Callable[..., object], *args: object, **kwargs: object) -> object:
         if "normed" in kwargs:

@@ -50,6 +50,12 @@ def put_back(v1: Any) -> None:
     """Add what this TensorFlow lacks."""
     for path, names in _LOST.items():
         add_missing(f"tensorflow.python.{path}", names)
+    shapes = {
+        "scalar": lambda: v1.TensorShape([]),
+        "vector": lambda length: v1.TensorShape([length]),
+        "matrix": lambda rows, cols: v1.TensorShape([rows, cols]),
+    }
+    add_missing("tensorflow.python.framework.tensor_shape", shapes)
     for path, sources in _GONE.items():
         if not _exists(f"tensorflow.python.{path}"):
             provide(f"tensorflow.python.{path}", *sources)
