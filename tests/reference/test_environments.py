@@ -53,6 +53,20 @@ def test_requirements_count_and_give_way_to_the_nearest_version(command, index, 
     assert "Left out none==1" in result.err
 
 
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("import scipy.misc\nscipy.misc.imresize", ["pillow", "scipy<1.3"]),
+        ("from gym.spaces import prng", ["gym<0.11"]),
+        ("import gym  # or Pendulum-v1\ngym.make('LunarLander-v2')", ["box2d", "gym"]),
+        ("import keras.backend as K\nK.function([x], [], updates=u)", ["keras<2.3"]),
+    ],
+)
+def test_what_a_program_uses_can_tell_the_version(command, text, wanted):
+    Path("old.py").write_text(text)
+    assert make_plan(Program(["old.py"]), era_of("1.15"), None).wanted == wanted
+
+
 def test_an_unknown_import_is_named_and_never_installed(command, index):
     Path("old.py").write_text("import squatter, json")
     result = command(*RUN, "old.py")

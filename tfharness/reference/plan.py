@@ -52,7 +52,7 @@ def make_plan(
     file = _requirements_file(program)
     if file is not None:
         notes.append(f"The requirements in {file} count.")
-        listed = list(_read_requirements(file, notes, set()))
+        listed = [text for text in _read_requirements(file, notes, set()) if _applies(text, era)]
         if any(name_of(text).startswith("opencv") for text in listed):
             wanted.pop("opencv-python-headless", None)
         for text in listed:
@@ -71,6 +71,12 @@ def make_plan(
 def name_of(requirement: str) -> str:
     """The package's name, in its usual spelling."""
     return canonicalize_name(Requirement(requirement).name)
+
+
+def _applies(text: str, era: Era) -> bool:
+    marker = Requirement(text).marker
+    python = {"python_version": era.python, "python_full_version": f"{era.python}.12"}
+    return marker is None or marker.evaluate(python)
 
 
 def _choose_day(
@@ -100,7 +106,7 @@ def _implied(program: Program) -> set[str]:
     tops = {item.module.partition(".")[0] for item in imports}
     implied = {packages.BY_IMPORT[top] for top in tops if top in packages.BY_IMPORT}
     implied.update(name for top in tops for name in packages.UNSTATED.get(top, []))
-    texts = [*program.arguments, *(source.text for source in sources)]
+    texts = [*program.arguments, *(re.sub("#.*", "", source.text) for source in sources)]
     for pattern, needs in packages.BY_USE.items():
         if any(re.search(pattern, text) for text in texts):
             implied.update(needs)

@@ -36,9 +36,10 @@ class Workspace:
         self._root = root.resolve()
         program.read()  # finds the folders that it adds to its path
         folders = {Path.cwd().resolve(), program.folder.resolve()}
-        folders = {repository(folder) or folder for folder in folders}
-        self._originals = [one for one in folders if not folders.intersection(one.parents)]
-        files = self._list_files(root.parent.resolve())
+        try:
+            files = self._list_files({repository(one) or one for one in folders})
+        except FileError:  # as when the whole home is a repository
+            files = self._list_files(folders)
         try:
             for folder in (self._root / "home", self._root / "tmp", self.copy_of(Path.cwd())):
                 folder.mkdir(parents=True, exist_ok=True)
@@ -80,10 +81,11 @@ class Workspace:
     def _mirror(self, path: Path) -> Path:
         return self._root / "files" / path.relative_to(path.anchor)
 
-    def _list_files(self, ours: Path) -> list[Path]:
+    def _list_files(self, folders: set[Path]) -> list[Path]:
+        self._originals = [one for one in folders if not folders.intersection(one.parents)]
         files, size = [], 0
         for original in self._originals:
-            for path in _walk(original, {ours, cache.folder().resolve()}):
+            for path in _walk(original, {self._root.parent, cache.folder().resolve()}):
                 files.append(path)
                 size += path.stat().st_size
                 if size > MAX_BYTES or len(files) > MAX_FILES:

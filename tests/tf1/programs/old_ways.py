@@ -264,7 +264,7 @@ def eager_programs_have_their_helpers():
     with context.eager_mode():
         w = tf.contrib.eager.Variable(3.0)
         assert tf.contrib.eager.implicit_gradients(lambda: w * w)()[0][0].numpy() == 6
-        assert isinstance(w + 1, tf.Tensor)
+        assert isinstance(w + tf.random_normal([]), tf.Tensor)
         mean = tf.contrib.eager.metrics.Mean()
         for batch in tf.contrib.eager.Iterator(tf.data.Dataset.range(4).batch(3)):
             mean(batch)

@@ -31,7 +31,7 @@ MAX_BYTES = 256 * 2**20
 _KERAS_QUESTIONS = ("VarIsInitializedOp", "IsVariableInitialized")
 # Of Keras's other runs, only those that answer these calls are alike on every version.
 _KERAS_READERS = ("eval", "get_value", "batch_get_value", "get_weights")
-_LIBRARIES = ("tensorflow", "keras", "tf_keras", "tfharness")
+_LIBRARIES = ("tensorflow", "tensorflow_core", "keras", "tf_keras", "tfharness")
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 
@@ -199,7 +199,7 @@ def _interrupts_deferred() -> Iterator[None]:
 def _keras_frames() -> Iterator[Any]:
     """The frames of Keras that lie between the program and this call, the innermost first."""
     frame: Any = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+    while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] in _LIBRARIES:
         if "keras" in frame.f_globals["__name__"]:
             yield frame
         frame = frame.f_back

@@ -41,7 +41,8 @@ class Seeds:
 
 def seed_graphs(seeds: Seeds | None) -> None:
     """Number the random ops of every seeded graph, and give the other graphs one of `seeds`."""
-    from tensorflow.python.framework import random_seed
+    from tensorflow.python.eager import context
+    from tensorflow.python.framework import ops, random_seed
     from tensorflow.python.ops.control_flow_ops import WhileContext
 
     from tfharness.graph import op_seeds
@@ -51,7 +52,7 @@ def seed_graphs(seeds: Seeds | None) -> None:
         graph = op_seeds.outermost_graph()
         if seeds is not None and graph.seed is None:
             graph.seed = seeds.own_then_new("graph")
-        inner = op_seeds.ops.get_default_graph()
+        inner = ops.get_default_graph()
         if inner.seed is None:
             inner.seed = graph.seed
         return op_seeds.numbered(get_seed, op_seed)
@@ -63,8 +64,8 @@ def seed_graphs(seeds: Seeds | None) -> None:
         if seeds is not None or op_seeds.outermost_graph().seed is not None:
             loop._parallel_iterations = 1
 
-    if seeds is not None and op_seeds.context.context()._seed is None:
-        op_seeds.context.context()._seed = seeds.seed  # for eager execution
+    if seeds is not None:
+        context.set_global_seed(seeds.seed)  # for eager execution
 
 
 def seed_libraries(seeds: Seeds) -> None:
