@@ -139,6 +139,7 @@ add(
 
 def describe(make, sampled=True):
     one, other = make(), make()
+    one = one.copy() if type(one) is ds.MultivariateNormalDiag else one
     value = tf.stop_gradient(one.sample(2)) if sampled else tf.round(x(2, 3, positive=True))
     results = [one.log_prob(value), one.batch_shape_tensor(), one.event_shape_tensor()]
     results += [one.sample()] if sampled else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 from tensorflow.compat import v1
@@ -11,6 +12,15 @@ Tensor = Any
 
 class Base(v1.distributions.Distribution):
     """A distribution whose shapes are those of an example: one draw, with `event_rank` own axes."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Base:
+        """Keep the arguments, from which programs make such a distribution again."""
+        made = super().__new__(cls)
+        given = inspect.signature(cls.__init__).bind_partial(made, *args, **kwargs)
+        given.apply_defaults()
+        named = {name for name, one in given.signature.parameters.items() if "*" not in str(one)}
+        made._given = {k: v for k, v in given.arguments.items() if k in named and v is not made}
+        return made
 
     def __init__(
         self,
@@ -29,6 +39,7 @@ class Base(v1.distributions.Distribution):
             kinds[reparameterized],
             validate_args,
             allow_nan_stats,
+            self._given,
             name=name,
         )
 
