@@ -32,7 +32,10 @@ from typing import Iterator, NamedTuple
 ROOT = Path(__file__).absolute().parent.parent
 MANUAL = ROOT / "docs" / "known-programs.md"
 INSTALLED = "stable-baselines==2.10.2 (with --no-deps), tflearn, optuna<3.3, quadprog and inputs"
-SECONDS = 300
+#: Repositories that a program imports, and their commits.
+COMPANIONS = {"openai/multiagent-particle-envs": "69ee7f8"}
+SECONDS = 600
+OUTCOMES = {True: "runs", False: "fails", None: "not tried"}
 
 
 class Step(NamedTuple):
@@ -175,6 +178,28 @@ AGENTS = [
         "DDPG.py => Episode: 1/")),
     Program("stefanbo92/A3C-Continuous", "ffc9831", "A3C in threads", steps("a3c.py => Ep: 5")),
     Program("msinto93/D4PG", "538d2f2", "D4PG in threads", steps("train.py => Step 5\\d/")),
+    Program("tensorforce/tensorforce", "375bc0c", "in-graph PPO", steps(
+        "examples/quickstart.py => \\b[2-9]\\d/300"), path="."),
+    Program("openai/safety-starter-agents", "4151a28", "SAC, MPI", steps(
+        "safe_rl/sac/sac.py --env Pendulum-v0 --cpu 1 --hid 16 --steps_per_epoch 800 --epochs 1"),
+        path=".", timed="safe_rl/sac/sac.py --env Pendulum-v0 --cpu 1"),
+    Program("deepmind/trfl", "08ccb29", "its tests, TensorFlow Probability", steps(
+        "trfl/retrace_ops_test.py", "trfl/policy_gradient_ops_test.py"), path="."),
+    Program("kengz/openai_lab", "d0669d8", "DQN on Keras 1", steps(
+        "main.py -b -e dev_dqn -x 3")),
+    Program("Anjum48/rl-examples", "e36175a", "PPO, `tf.data`, `Monitor`, Box2D", steps(
+        "ppo/ppo_joined.py => Trained in"), path="."),
+    Program("jaromiru/AI-blog", "348628b", "A3C in threads on Keras 2", steps(
+        "CartPole-A3C.py => Training finished")),
+    Program("simoninithomas/Deep_reinforcement_learning_Course", "f42f62d",
+        "a REINFORCE notebook", steps(
+        "'Cartpole REINFORCE Monte Carlo Policy Gradients.ipynb' => Model saved(?s:.*)Episode:  9"),
+        "Policy Gradients/Cartpole"),
+    Program("princewen/tensorflow_practice", "b3696f7", "hindsight replay", steps(
+        "HindSightExperienceReplay.py => epoch 2 "), "RL/Basic-HER-Demo"),
+    Program("ljpzzz/machinelearning", "17302f7", "prioritized DQN, actor-critic", steps(
+        "ddqn_prioritised_replay.py => episode:  100 ", "actor_critic.py => episode:  0 "),
+        "reinforcement-learning"),
 ]
 OTHERS = [
     Program("cbfinn/maml", "a7f45f1", "MAML, second derivatives", steps(
@@ -193,7 +218,7 @@ OTHERS = [
     Program("tkipf/gcn", "39a4089", "sparse tensors, old SciPy", steps("train.py --epochs 20"),
         "gcn", "."),
     Program("PetarV-/GAT", "5af87e7", "sparse attention, old SciPy", steps(
-        "execute_cora_sparse.py => (Training: loss.*\\n){3}")),
+        "execute_cora_sparse.py => (Training: loss.*\\n){3}"), runs=10),
     Program("maziarraissi/PINNs", "932f50a", "`ScipyOptimizerInterface`", steps(
         "Burgers.py => (Loss: .*\\n){30}"), "appendix/continuous_time_identification (Burgers)"),
     Program("aymericdamien/TensorFlow-Examples", "6dcbe14", "`contrib.eager`", steps(
@@ -213,9 +238,12 @@ OTHERS = [
         "train.py --num_epochs 2 --rnn_size 16 --seq_length 5", "sample.py -n 10"),
         data=SHORT_TEXT),
     Program("MarkPKCollier/NeuralTuringMachine", "5644e3b", "its own cell, `contrib.layers`", steps(
-        "run_tasks.py --experiment_name a --num_train_steps 5 --num_units 16 --max_seq_len 4")),
+        "run_tasks.py --experiment_name a --num_train_steps 5 --num_units 16 --max_seq_len 4"),
+        data="import os; os.mkdir('head_logs')"),
     Program("tkipf/gae", "0ebbe9b", "a graph autoencoder", steps("train.py --epochs 3"),
         "gae", ".", runs=6),
+    Program("deepmind/neural-processes", "aca7e38", "a notebook, `contrib.distributions`", steps(
+        "conditional_neural_process.ipynb => Iteration: 20000, loss: \\d")),
 ]
 # fmt: on
 PROGRAMS = AGENTS + OTHERS
@@ -289,6 +317,22 @@ def attempt(program: Program, mode: str, checkouts: Path) -> dict[str, object]:
     return {"ok": True}
 
 
+def check_checkouts(program: Program, checkouts: Path) -> None:
+    companions = {name: COMPANIONS[name] for name in program.path.split() if name in COMPANIONS}
+    for repository, commit in {program.repository: program.commit, **companions}.items():
+        command = ["git", "-C", checkouts / repository, "rev-parse", "HEAD"]
+        if not subprocess.run(command, capture_output=True, text=True).stdout.startswith(commit):
+            sys.exit(f"Check out {repository} at {commit} in {checkouts}.")
+
+
+def verdict_of(compared: dict) -> str:
+    if compared.get("first_departure"):
+        verdict = f"departs at {compared['first_departure'].split(',')[0]}"
+        verdict += ", in a feed" if compared["fed"] else f", by {compared['difference']:.0e}"
+        return verdict + ("; varies on TF 1.15" if compared.get("repeatable") is False else "")
+    return {True: "agrees", False: "nothing to compare", None: "not tried"}[compared.get("ok")]
+
+
 def write_table(results: list[dict]) -> None:
     latest = {(result["repository"], result["mode"]): result for result in results}
     rows = ["| Repository | Commit | Uses | `--tf 1.15` | `run` | `compare` |", "|---" * 6 + "|"]
@@ -296,11 +340,8 @@ def write_table(results: list[dict]) -> None:
         reference, here, compared = (
             latest.get((program.repository, mode), {}) for mode in ("reference", "here", "compare")
         )
-        runs = ["runs" if side.get("ok") else "fails" for side in (reference, here)]
-        verdict = "agrees" if compared.get("ok") else "nothing to compare"
-        if compared.get("first_departure"):
-            verdict = f"departs at {compared['first_departure'].split(',')[0]}"
-            verdict += ", in a feed" if compared["fed"] else ""
+        runs = [OUTCOMES[side.get("ok")] for side in (reference, here)]
+        verdict = verdict_of(compared)
         cells = [program.repository, program.commit, program.uses, *runs, verdict]
         rows.append(f"| {' | '.join(cells)} |")
     table = "\n".join(rows) + "\n"
@@ -321,8 +362,7 @@ def main() -> None:
         if not any(text in program.repository for text in args.only):
             continue
         for mode in (mode for mode in args.modes if mode != "table"):
-            if not (args.folder / program.repository).is_dir():
-                sys.exit(f"Check out {program.repository} at {program.commit} in {args.folder}.")
+            check_checkouts(program, args.folder)
             started = time.monotonic()
             result = attempt(program, mode, args.folder)
             with open(results, "a") as file:

@@ -23,8 +23,13 @@ RELEASES = {
     ("gym", "0.15.0"): ("2019-10-01", []),
     ("gym", "0.26.0"): ("2022-09-01", []),
     ("keras", "2.2.4"): ("2018-10-03", []),
+    ("pybullet", "2.0"): ("2018-06-01", []),
+    ("pybullet", "3.0"): ("2020-09-01", []),
+    ("pybullet", "3.2"): ("2022-05-01", []),
     ("squatter", "1.0"): ("2018-01-01", ["gym<0.10"]),
 }
+#: The wheels that are only for another Python.
+TAGS = {("pybullet", "2.0"): "cp27-none"}
 
 
 def wheel(name, version):
@@ -51,7 +56,8 @@ class Index(http.server.BaseHTTPRequestHandler):
                 {"filename": file, "url": f"/files/{file}", "hashes": {}}
                 | ({"upload-time": f"{day}T00:00:00Z"} if kind == "dated" else {})
                 for (package, version), (day, _) in RELEASES.items()
-                for file in [f"{package}-{version}-py3-none-any.whl"]
+                for tags in [TAGS.get((package, version), "py3-none")]
+                for file in [f"{package}-{version}-{tags}-any.whl"]
                 if package == name
             ]
             body = json.dumps(

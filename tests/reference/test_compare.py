@@ -37,6 +37,7 @@ def test_a_real_environment_is_built_from_nothing_and_compared(command, tmp_path
     assert report["versions"]["reference"]["tensorflow"] == "1.15.5"
     assert report["first_departure"] == "run 21, value 1 (planted:0)"
     assert (Path(report["file"]), report["line"], report["fed"]) == (tmp_path / "old.py", 6, False)
+    assert report["repeatable"] is True
     assert (Path("data.txt").read_text(), (Path.home() / "left").exists()) == ("mine", False)
     assert command("tfharness", "cache", "--clear").status == 0
 
@@ -65,6 +66,12 @@ def test_the_verdict_names_the_first_thing_to_differ(here, ok, departure):
     assert (report["ok"], report["first_departure"]) == (ok, departure)
     assert ("outside TensorFlow" in str(verdict)) == ("feed" in str(departure))
     assert ("All 2 runs agree" in str(verdict)) == ok
+
+
+def test_a_reference_that_departs_from_itself_is_said_to():
+    verdict = Verdict(side((1, 2), (3, 4)), side((1, 2), (3, 5)), again=side((1, 2), (3, 6)))
+    assert (verdict.to_dict()["ok"], verdict.to_dict()["repeatable"]) == (False, False)
+    assert "departs from itself at run 2, value 1" in str(verdict)
 
 
 def test_a_write_through_a_link_stays_in_the_copy(tmp_path, monkeypatch):

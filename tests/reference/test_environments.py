@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import CHILD_ENV, saved_variants, start_python, wait_until
 from tfharness.reference.eras import era_of
-from tfharness.reference.plan import make_plan
+from tfharness.reference.plan import make_plan, needs_keras_2_2
 from tfharness.tf1.program import Program
 
 VERSIONS = """
@@ -45,12 +45,13 @@ def test_a_program_gets_the_packages_of_its_day_and_then_needs_no_index(command,
 
 def test_requirements_count_and_give_way_to_the_nearest_version(command, index, old):
     Path("requirements.txt").write_text(
-        "tensorflow-gpu==1.0\nnumpy==1.12.0\ngym==0.26.0\nnone==1\n"
+        "tensorflow-gpu==1.0\nnumpy==1.12.0\ngym==0.26.0\nnone==1\npybullet\n"
     )
     result = command(*RUN, "old.py")
     assert result.out == "1.15.5 1.16.0 0.26.0 3.7\n", result.err
     assert "numpy==1.12.0 doesn't install here, so it is numpy==1.16.0" in result.err
     assert "Left out none==1" in result.err
+    assert "pybullet 3.0" in result.err  # the first with a wheel
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,17 @@ def test_requirements_count_and_give_way_to_the_nearest_version(command, index, 
 def test_what_a_program_uses_can_tell_the_version(command, text, wanted):
     Path("old.py").write_text(text)
     assert make_plan(Program(["old.py"]), era_of("1.15"), None).wanted == wanted
+
+
+@pytest.mark.parametrize(
+    ("line", "early"),
+    [("Keras==2.2.4", True), ("keras<2", True), ("keras>=2.2", False), ("keras==2.10", False)],
+)
+def test_a_requirement_can_ask_for_keras_2_2_on_both_sides(command, line, early):
+    Path("old.py").write_text("import keras")
+    Path("requirements.txt").write_text(line)
+    assert make_plan(Program(["old.py"]), era_of("1.15"), None).keras_2_2 == early
+    assert needs_keras_2_2(Program(["old.py"])) == early
 
 
 def test_an_unknown_import_is_named_and_never_installed(command, index):
@@ -107,6 +119,9 @@ def test_pin_writes_every_version_and_keeps_the_users_own_files(command, index, 
     pins = Path("kept/requirements.txt").read_text().splitlines()[1:]
     assert pins == ["gym==0.15.0", "numpy==1.18.0", "setuptools==41.0.0", "tensorflow==1.15.5"]
     assert "python:3.7" in Path("kept/Dockerfile").read_text()
+    Path("tiny.py").touch()
+    with_arguments = command("tfharness", "pin", "--out", "b", "--", "tiny.py", "--env=Pendulum-v1")
+    assert "gym<0.24,>=0.23.1" in with_arguments.err
     Path("requirements.txt").write_text("gym")
     command("tfharness", "pin", "old.py", "--out", ".").refused("Won't write over")
 

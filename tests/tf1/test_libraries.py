@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import python
+from tests.support import CHILD_ENV, python
 from tests.tf1.programs import old_ways
 from tfharness.system.versions import installed_versions
 
@@ -16,7 +16,8 @@ PROGRAM = Path(__file__).parent / "programs" / "old_ways.py"
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("old")
-    result = python("-m", "tfharness", "run", "--seed", 0, PROGRAM, cwd=folder)
+    no_screen = {**CHILD_ENV, "DISPLAY": "", "WAYLAND_DISPLAY": ""}
+    result = python("-m", "tfharness", "run", "--seed", 0, PROGRAM, cwd=folder, env=no_screen)
     assert result.status == 0, result.err
     return json.loads((folder / "outcomes.json").read_text())
 

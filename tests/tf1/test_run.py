@@ -103,7 +103,9 @@ space = gym.spaces.Discrete(10**9)
 space.sample()
 assert copy.deepcopy(space).sample() == space.sample()
 samples = [int(gym.spaces.Discrete(10**9).sample()) for _ in range(2)]
-print(json.dumps([random.random(), np.random.rand(), sys.mine, *samples]), flush=True)
+first = [random.random(), np.random.rand()]
+random.seed(), np.random.seed(None)
+print(json.dumps([*first, sys.mine, *samples, random.random(), np.random.rand()]), flush=True)
 if len(sys.argv) == 1:
     subprocess.check_call([sys.executable, __file__, "child"])
 """
@@ -209,6 +211,8 @@ def test_nothing_compared_is_a_failure(command, script):
     ],
 )
 def test_ctrl_c_ends_the_program_as_it_would_and_leaves_the_recording(script, rest):
-    plain = python("-c", "import os, time; os.kill(os.getpid(), 2); time.sleep(9)")
-    assert record(script, rest).status == plain.status
+    # A shell's background job, as in CI, starts with Ctrl-C ignored.
+    heed = "import os, signal, time; signal.signal(2, signal.default_int_handler)\n"
+    plain = python("-c", heed + "os.kill(os.getpid(), 2); time.sleep(9)")
+    assert record(script, heed + rest).status == plain.status
     assert th.Recording.load("a.tfh").tensors["run 1, value 1"] == 1

@@ -21,8 +21,7 @@ def compare(args: argparse.Namespace) -> Result:
     tolerance = UPDATE_TOLERANCE if args.tolerance is None else args.tolerance
     check_number("--tolerance", tolerance, 0)
     stack = program_arguments.load_stack(args, program)
-    sides = comparison.compare(program, stack, args.variables, settings)
-    verdict = comparison.Verdict(*sides, tolerance)
+    verdict = comparison.compare(program, stack, args.variables, settings, tolerance)
     data = verdict.to_dict()
     return Result(data, str(verdict), 0 if data["ok"] else FAILED)
 

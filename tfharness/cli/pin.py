@@ -17,7 +17,7 @@ def pin(args: argparse.Namespace) -> Result:
 
     if not args.out:
         raise ConfigError("The name of the folder to write is empty.")
-    program = Program([args.program], args.module)
+    program = Program(args.program, args.module)
     pinning.check_folder(Path(args.out))
     stack = program_arguments.load_stack(args, program)
     paths = list(map(str, pinning.write(stack, Path(args.out))))
@@ -36,5 +36,7 @@ def add_to(commands: Commands) -> None:
     program_arguments.add_stack(parser, "1.15")
     add = parser.add_argument
     add("-m", dest="module", action="store_true", help="the program is a module")
-    add("program", metavar="SCRIPT", help="a script or a notebook")
+    # An argument such as a gym's id can call for a package, as it does for `run --tf`.
+    what = "a script or a notebook; to give it arguments, put `--` before it"
+    add("program", nargs="+", metavar="SCRIPT", help=what)
     add("--out", required=True, metavar="DIR", help="where to write the two files")

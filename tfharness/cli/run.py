@@ -29,9 +29,13 @@ def run(args: argparse.Namespace) -> Result:
 
     settings = Settings(args.seed, args.record and os.path.abspath(args.record))
     if args.tf is None:
+        from tfharness.reference.plan import needs_keras_2_2
+
         day = args.date or program.day()
         python = sys.executable
-        settings = settings._replace(day=str(day) if day else None)
+        settings = settings._replace(
+            day=str(day) if day else None, keras_2_2=needs_keras_2_2(program)
+        )
         variables = launch.environment_for(args.variables, settings)
     else:
         stack = program_arguments.load_stack(args, program)

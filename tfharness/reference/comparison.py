@@ -57,11 +57,19 @@ class Departure(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """What `compare` found."""
+    """What `compare` found.
+
+    Attributes:
+        reference: the program on its reference stack.
+        here: the program on this install.
+        tolerance: how far a value may differ.
+        again: the program on the reference once more, if the first two departed.
+    """
 
     reference: Side
     here: Side
     tolerance: float = UPDATE_TOLERANCE
+    again: Side | None = None
 
     @property
     def runs(self) -> int:
@@ -88,6 +96,10 @@ class Verdict(NamedTuple):
                 return value if fed is None else fed._replace(fed=True)
         return None
 
+    def own_departure(self) -> Departure | None:
+        """The first value in which the reference departs from itself, if it was run again."""
+        return self.again and Verdict(self.reference, self.again, self.tolerance).departure()
+
     def to_dict(self) -> dict[str, object]:
         """Give the verdict as plain data."""
         departure = self.departure()
@@ -102,6 +114,7 @@ class Verdict(NamedTuple):
             "first_departure": departure and departure.name,
             "difference": departure and departure.difference,
             "fed": departure and departure.fed,
+            "repeatable": self.again and self.own_departure() is None,
             "file": file,
             "cell": cell,
             "line": entry and entry.line,
@@ -120,9 +133,14 @@ class Verdict(NamedTuple):
             )
             if side.failure:
                 lines.append(f"  {side.failure}".replace("\n", "\n    "))
-        departure = self.departure()
+        departure, own = self.departure(), self.own_departure()
         if departure is not None:
             lines.append(_describe(departure))
+            if own is not None:
+                lines.append(
+                    f"Run again, the reference departs from itself at {own.name}. So the program "
+                    "isn't repeatable: it has threads, ops that race, or a stream with no seed."
+                )
         elif self.failures:
             lines.append("They can't be said to agree.")
         else:
@@ -140,14 +158,20 @@ class Verdict(NamedTuple):
 
 
 def compare(
-    program: Program, stack: Stack, base: Mapping[str, str], settings: Settings
-) -> tuple[Side, Side]:
+    program: Program, stack: Stack, base: Mapping[str, str], settings: Settings, tolerance: float
+) -> Verdict:
     """Run the program on `stack` and then here, with the variables in `base`."""
-    settings = settings._replace(day=str(stack.plan.day))
+    settings = settings._replace(day=str(stack.plan.day), keras_2_2=stack.plan.keras_2_2)
+    there = (program, str(stack.environment.python), stack.variables, base, settings)
     say("Running it on the reference...")
-    reference = _run(program, str(stack.environment.python), stack.variables, base, settings)
+    reference = _run(*there)
     say("Running it here...")
-    return reference, _run(program, sys.executable, launch.environment_for, base, settings)
+    here = _run(program, sys.executable, launch.environment_for, base, settings)
+    verdict = Verdict(reference, here, tolerance)
+    if verdict.failures or verdict.departure() is None:
+        return verdict
+    say("They depart. Running it on the reference again, to see if it agrees with itself...")
+    return verdict._replace(again=_run(*there))
 
 
 def _run(

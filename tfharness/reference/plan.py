@@ -11,7 +11,7 @@ from typing import Iterator, NamedTuple, Sequence
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from tfharness.errors import ConfigError
+from tfharness.errors import ConfigError, FileError
 from tfharness.reference import packages
 from tfharness.reference.eras import Era
 from tfharness.system.text import MEGABYTE, read_text
@@ -37,6 +37,11 @@ class Plan(NamedTuple):
     stand_in_for_mpi: bool
     notes: list[str]
 
+    @property
+    def keras_2_2(self) -> bool:
+        """Whether it asks for a Keras before 2.3, which computes otherwise."""
+        return any(map(_is_keras_2_2, (*self.wanted, *self.demanded)))
+
 
 def make_plan(
     program: Program, era: Era, date: datetime.date | None, extras: Sequence[str] = ()
@@ -48,16 +53,7 @@ def make_plan(
         FileError: the program or its requirements can't be read.
     """
     day, notes = _choose_day(program, era, date)
-    wanted = {name_of(text): text for text in sorted(_implied(program))}
-    file = _requirements_file(program)
-    if file is not None:
-        notes.append(f"The requirements in {file} count.")
-        listed = [text for text in _read_requirements(file, notes, set()) if _applies(text, era)]
-        if any(name_of(text).startswith("opencv") for text in listed):
-            wanted.pop("opencv-python-headless", None)
-        for text in listed:
-            if text != name_of(text) or text not in wanted:
-                wanted[name_of(text)] = text
+    wanted = _wanted(program, era.python, notes)
     demanded = {name_of(text): text for text in map(_checked, extras)}
     for name in (*demanded, *packages.TENSORFLOW):
         wanted.pop(name, None)
@@ -68,15 +64,45 @@ def make_plan(
     return Plan(era, day, sorted(wanted.values()), sorted(demanded.values()), stand_in, notes)
 
 
+def needs_keras_2_2(program: Program) -> bool:
+    """Tell whether `--tf 1.15` would give it a Keras before 2.3, whatever its day."""
+    if not any(item.module.partition(".")[0] == "keras" for item in program.read()[1]):
+        return False
+    try:
+        return _is_keras_2_2(_wanted(program, "3.7", [])["keras"])
+    except FileError:  # a program runs here without its requirements
+        return False
+
+
 def name_of(requirement: str) -> str:
     """The package's name, in its usual spelling."""
     return canonicalize_name(Requirement(requirement).name)
 
 
-def _applies(text: str, era: Era) -> bool:
+def _is_keras_2_2(text: str) -> bool:
+    is_early = re.search(r"<2\.3|(<=?|==)(1|2\.[0-2])\b|<2(?![.\d])", text)
+    return name_of(text) == "keras" and is_early is not None
+
+
+def _wanted(program: Program, python: str, notes: list[str]) -> dict[str, str]:
+    """What its imports call for and its requirements list, by each package's name."""
+    wanted = {name_of(text): text for text in sorted(_implied(program))}
+    file = _requirements_file(program)
+    if file is not None:
+        notes.append(f"The requirements in {file} count.")
+        listed = [text for text in _read_requirements(file, notes, set()) if _applies(text, python)]
+        if any(name_of(text).startswith("opencv") for text in listed):
+            wanted.pop("opencv-python-headless", None)
+        for text in listed:
+            if text != name_of(text) or text not in wanted:
+                wanted[name_of(text)] = text
+    return wanted
+
+
+def _applies(text: str, python: str) -> bool:
     marker = Requirement(text).marker
-    python = {"python_version": era.python, "python_full_version": f"{era.python}.12"}
-    return marker is None or marker.evaluate(python)
+    versions = {"python_version": python, "python_full_version": f"{python}.12"}
+    return marker is None or marker.evaluate(versions)
 
 
 def _choose_day(

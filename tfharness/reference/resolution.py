@@ -98,9 +98,9 @@ class Resolver:
                 except UvError as error:
                     _raise_if_unreachable(error)
                     failure = error
-                    if "exclude-newer" in str(error):
+                    if _later_day_may_help(attempt, day, error):
                         continue
-                    break  # no later day would help
+                    break
                 if name not in chosen:  # its marker excludes this machine
                     return None
                 if attempt != text:
@@ -150,6 +150,14 @@ class Resolver:
                 given="\n".join([era.requirement, "setuptools>=41", *requirements]),
             )
         return {name_of(line): line for line in output.splitlines() if re.match(r"\w", line)}
+
+
+def _later_day_may_help(requirement: str, day: datetime.date, error: UvError) -> bool:
+    if day < _FIRST_WHEELS or "exclude-newer" in str(error):
+        return True
+    # A package may get its first wheels years after the program, but an old release gets none.
+    is_one_release = name_of(requirement) in packages.COMPILED and "==" in requirement
+    return "wheels" in str(error) and not is_one_release
 
 
 def _looser(requirement: Requirement) -> Iterator[str]:

@@ -15,6 +15,12 @@ from tfharness.tf1.probe import screen
 from tfharness.tf1.probe.settings import Settings
 from tfharness.tf1.program import Program
 
+#: For each library, how a program asks it for a window.
+_WINDOWS = {
+    "gym": r"\.render\(|visualize=|Monitor\(",
+    "matplotlib": r"(?i:['\"]((gtk|qt|tk|wx)\d?(agg|cairo)|macosx)['\"])",
+}
+
 
 class Stack:
     """Finds or builds the environment for a program, and names the imports that it lacks.
@@ -56,7 +62,7 @@ class Stack:
             variables.setdefault("MPLBACKEND", "Agg")  # old ones don't fall back on it
         asked = settings.seed is not None or settings.record or settings.trace
         stand_in = self.plan.stand_in_for_mpi
-        if not (asked or stand_in or (screen.is_missing() and self._renders())):
+        if not (asked or stand_in or (screen.is_missing() and self._opens_windows())):
             return variables
         settings = settings._replace(reference=True, stand_in_for_mpi=stand_in)
         return launch.environment_for(variables, settings)
@@ -68,9 +74,10 @@ class Stack:
         provided = {*self.environment.modules, *(["mpi4py"] * self.plan.stand_in_for_mpi)}
         return sorted(needed - provided - {"__main__"})
 
-    def _renders(self) -> bool:
-        texts = (source.text for source in self._program.read()[0])
-        renders = any(
-            re.search(r"(?m)^[^#\n]*(\.render\(|visualize=|Monitor\()", text) for text in texts
+    def _opens_windows(self) -> bool:
+        return any(
+            re.search(rf"(?m)^[^#\n]*({pattern})", source.text)
+            for library, pattern in _WINDOWS.items()
+            if library in self.environment.modules
+            for source in self._program.read()[0]
         )
-        return renders and "gym" in self.environment.modules

@@ -34,7 +34,7 @@ def install(settings: Settings) -> None:
     gym.put_back(day)
     if importlib.util.find_spec("tf_keras") is not None:
         os.environ["TF_USE_LEGACY_KERAS"] = "1"
-        keras.put_back(day)
+        keras.put_back(day, settings.keras_2_2)
     after_import("tensorflow", _speed_up)
     probe.install(settings)  # after the others, so that it seeds and records what they put back
     after_import("tensorflow", _put_back_tensorflow)

@@ -6,6 +6,7 @@ import tempfile
 import keras
 import keras.backend as K
 import numpy as np
+import tensorflow as tf
 from harness import main
 from keras import layers as L
 from keras import optimizers
@@ -16,7 +17,7 @@ from keras.utils import np_utils
 CASES = {}
 
 
-def fit(layers, shape=(3,), optimizer="adam", loss="mse", targets=None, **options):
+def fit(layers, shape=(3,), optimizer="rmsprop", loss="mse", targets=None, **options):
     start = L.Input(shape)
     end = start
     for layer in layers:
@@ -88,7 +89,7 @@ def callbacks():
 
 def files():
     model = Sequential([L.Dense(2, input_shape=(3,)), L.Activation("softmax")])
-    model.compile(optimizers.Adam(0.1), "categorical_crossentropy")
+    model.compile(optimizers.RMSprop(0.1), "categorical_crossentropy")
     data, labels = np.random.randn(4, 3), np_utils.to_categorical([0, 1, 1, 0])
 
     def run(session):
@@ -104,7 +105,27 @@ def files():
     return run
 
 
-for name in ["adadelta", "adagrad", "adamax", "nadam", "rmsprop", "sgd"]:
+def first_step(optimizer):
+    """In a session with the usual settings, which decide a race for the count of steps."""
+    model = Sequential([L.Dense(2, input_shape=(3,))])
+    model.compile(optimizer, "mse")
+
+    def run(session):
+        with tf.Session():
+            model.train_on_batch(np.ones((2, 3)), np.full((2, 2), 9.0))
+            return model.get_weights(), K.eval(optimizer.iterations)
+
+    return run
+
+
+NAMES = ["adadelta", "adagrad", "rmsprop", "sgd"]
+if keras.__version__ < "2.3":
+    NAMES += ["adam", "adamax", "nadam"]
+else:
+    for name in ["Adam", "Adamax", "Nadam"]:
+        CASES[name] = lambda name=name: first_step(getattr(optimizers, name)(0.1))
+    CASES["decay"] = lambda: first_step(optimizers.SGD(0.1, decay=1.0))
+for name in NAMES:
     CASES[name] = lambda name=name: fit([L.Dense(2)], optimizer=name)
 CASES.update(
     version=lambda: lambda session: keras.__version__,

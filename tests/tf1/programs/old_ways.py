@@ -55,6 +55,18 @@ def scipy_has_its_old_helpers():
 
 
 @way
+def plots_need_no_screen():
+    import matplotlib
+    import matplotlib.pyplot as plt
+
+    matplotlib.use("TkAgg")
+    matplotlib.rcParams["backend"] = "Qt5Agg"
+    plt.figure(figsize=(1, 1)).gca().set_axis_bgcolor("white")
+    plt.ion()
+    assert (matplotlib.get_backend(), plt.isinteractive()) == ("agg", False)
+
+
+@way
 def mpi_returns_copies():
     from mpi4py import MPI
 
@@ -105,7 +117,32 @@ def tensorflow_keeps_its_old_types():
     state = rnn_cell.BasicLSTMCell(4).zero_state(1, tf.float32)
     assert isinstance(state, tf.nn.rnn_cell.LSTMStateTuple) and is_sequence(state)
     assert type(state.c) is tf.Tensor
+    assert isinstance(tf.Variable(1.0, use_resource=True), tf.Variable)
     assert issubclass(tf.estimator.SessionRunHook, tf.train.SessionRunHook)
+
+
+@way
+def an_op_keeps_its_traceback_after_its_cell_has_run():
+    import tensorflow as tf
+
+    with tf.Graph().as_default():
+        ops = [eval(compile("\n" * n + "tf.no_op()", "cell", "eval"), {"tf": tf}) for n in range(9)]
+    lines = [frame[1] for op in ops for frame in op.traceback if frame[0] == "cell"]
+    assert lines == list(range(1, 10))
+
+
+@way
+def tf2_messages_take_bools_and_arrays():
+    import tensorflow as tf
+
+    assert tf.ConfigProto(device_count={"GPU": False}).device_count == {"GPU": 0}
+    summary = tf.Summary(value=[tf.Summary.Value(simple_value=np.array(1.0))])
+    summary.value.add(tag="a", simple_value=np.array([2.0]))
+    summary.value.add().simple_value = np.array([3])
+    summary.value.extend(tf.Summary.FromString(summary.SerializeToString()).value[:1])
+    assert [value.simple_value for value in tf.Summary(value=summary.value).value] == [1, 2, 3, 1]
+    with pytest.raises(TypeError):
+        summary.value.add(simple_value=np.ones(2))
 
 
 @way

@@ -69,6 +69,7 @@ def put_back() -> None:
     gym.register("Taxi-v2", entry_point=f"{_OURS}.tables:TaxiEnv", max_episode_steps=200)
     after_import("gym.envs.classic_control", _use_doubles)
     after_import("gym.envs.toy_text", _put_back_sizes)
+    after_import("gym.envs.box2d", _start_with_an_episode)
 
 
 def _use_doubles(classic_control: Any) -> None:
@@ -81,6 +82,16 @@ def _put_back_sizes(toy_text: Any) -> None:
     for kind in (toy_text.FrozenLakeEnv, toy_text.TaxiEnv):
         kind.nS = property(lambda env: env.observation_space.n)
         kind.nA = property(lambda env: env.action_space.n)
+
+
+def _start_with_an_episode(box2d: Any) -> None:
+    """These reset themselves when they were made, and so moved their random streams on."""
+    for kind in (box2d.LunarLander, box2d.BipedalWalker):
+
+        @wrap(kind, "__init__")
+        def _init(init: Callable[..., None], env: Any, *args: object, **kwargs: object) -> None:
+            init(env, *args, **kwargs)
+            env.reset()
 
 
 def _register_if_atari(id: str) -> None:

@@ -37,9 +37,9 @@ class _Standalone(dict):
         raise KeyError(name)
 
 
-def put_back(day: str) -> None:
-    """Make `keras` importable, as the version of the program's day."""
-    version = "2.2.4" if day < _KERAS_2_3 else "2.3.1"
+def put_back(day: str, is_2_2: bool) -> None:
+    """Make `keras` importable, as the version of the program's day unless it asks for 2.2."""
+    version = "2.2.4" if is_2_2 or day < _KERAS_2_3 else "2.3.1"
     backend: list[Source] = [f"{_OURS}.backend", f"{_V1}.backend", f"{_INSIDE}.backend"]
     layers: list[Source] = [
         f"{_V1}.layers",

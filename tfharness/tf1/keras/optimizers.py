@@ -71,6 +71,36 @@ def put_back() -> None:
             return get_updates(self, *args, **kwargs)
 
 
+def count_one_ahead() -> None:
+    """Have the classes see one step more than they have made, as those of Keras 2.3 did.
+
+    Its optimizers read their count and raised it in the same run, in no set order. On TF 1.15 the
+    raise nearly always came first, so Adam's first step was 0.744 of its rate.
+    """
+    for kind in CLASSES.values():
+
+        @wrap(kind, "get_updates")
+        def _get_updates(get_updates: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
+            count = self.iterations
+            ahead = self.iterations = _OneAhead(count)
+            try:
+                return get_updates(self, *args, **kwargs)
+            finally:
+                self.iterations = count
+                self.weights = [count if one is ahead else one for one in self.weights]
+
+
+class _OneAhead:
+    """A counter that reads as one more than it holds."""
+
+    def __init__(self, count: Any) -> None:
+        self._count = count
+        self.dtype, self.assign_add = count.dtype, count.assign_add
+
+    def __tf_tensor__(self, dtype: object = None, name: object = None) -> object:
+        return self._count + 1
+
+
 def _gradients(optimizer: Any, loss: Any, params: list[Any]) -> list[Any]:
     """`clipnorm` limits the norm of all the gradients together, and not that of each."""
     gradients = v1.gradients(loss, params, colocate_gradients_with_ops=True)

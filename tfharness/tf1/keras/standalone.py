@@ -244,6 +244,7 @@ def _put_back_2_2() -> None:
 
 
 def _put_back_2_3() -> None:
+    optimizers.count_one_ahead()
     layers = v1.keras.layers
     for kind in (layers.GRU, layers.GRUCell, layers.LSTM, layers.LSTMCell):
 

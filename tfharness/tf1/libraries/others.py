@@ -30,7 +30,7 @@ def put_back() -> None:
     after_import("gin.config", _gin)
     after_import("h5py", _h5py)
     after_import("matplotlib", _plot_settings)
-    after_import("matplotlib.axes", _histograms)
+    after_import("matplotlib.axes", _axes)
     after_import("matplotlib.figure", _figures)
     after_import("matplotlib.style.core", _styles)
     after_import("networkx", _networkx)
@@ -70,7 +70,9 @@ def _figures(figure: Any) -> None:
         return self.add_subplot(**options) if options else gca(self)
 
 
-def _histograms(axes: Any) -> None:
+def _axes(axes: Any) -> None:
+    _add(axes.Axes, set_axis_bgcolor=axes.Axes.set_facecolor)
+
     @wrap(axes.Axes, "hist")
     def _hist(hist: Callable[..., object], *args: object, **kwargs: object) -> object:
         if "normed" in kwargs:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 
-from tfharness.tf1.probe import mpi, screen
+from tfharness.tf1.probe import mpi, screen, stacks
 from tfharness.tf1.probe.hooks import after_import
 from tfharness.tf1.probe.recorder import Recorder
 from tfharness.tf1.probe.seeds import Seeds, seed_graphs, seed_libraries
@@ -20,6 +20,8 @@ def install(settings: Settings) -> None:
     # An old environment keeps its own numbers, unless a seed asks for those of every stack.
     if seeds is not None or not settings.reference:
         after_import("tensorflow", lambda tf: seed_graphs(seeds))
+    if settings.record or settings.trace or not settings.reference:
+        after_import("tensorflow", stacks.hold_code)
     if settings.record or settings.trace:
         # Child processes must not write to the same file.
         os.environ[VARIABLE] = settings._replace(record=None, trace=None).encode()
@@ -29,6 +31,7 @@ def install(settings: Settings) -> None:
         mpi.install()
     if screen.is_missing():
         after_import("gym.core", screen.skip_windows)
+        after_import("matplotlib", screen.skip_plot_windows)
         for package in ("gym.monitoring", "gym.wrappers.monitoring") if settings.reference else ():
             after_import(f"{package}.video_recorder", screen.skip_videos)
     if os.getpid() == 1:

@@ -1,4 +1,4 @@
-"""Letting a program that calls `env.render()` go on training, on a machine with no screen."""
+"""Letting a program that renders or plots go on training, on a machine with no screen."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from tfharness.tf1.probe.hooks import wrap
 
 #: A `render` that mentions one of these opens a window. Others print, or pass the call on.
 _WINDOW_NAMES = {"rendering", "pygame", "pyglet"}
+_WINDOW_BACKENDS = ("gtk", "macosx", "qt", "tk", "wx")
 
 
 def is_missing() -> bool:
@@ -44,6 +45,24 @@ def skip_videos(video_recorder: Any) -> None:
         if kwargs.get("enabled", True):
             _say_once()
         init(*args, **{**kwargs, "enabled": False})
+
+
+def skip_plot_windows(matplotlib: Any) -> None:
+    """Give a program that asks Matplotlib for windows the backend that only writes files."""
+
+    def without_window(backend: object) -> object:
+        if not str(backend).lower().startswith(_WINDOW_BACKENDS):
+            return backend
+        # After `plt.ion()` a window is drawn when the program rests, but a file at every change.
+        matplotlib.rcParams.validate["interactive"] = lambda wanted: False
+        return "agg"
+
+    validate = matplotlib.rcParams.validate["backend"]
+    matplotlib.rcParams.validate["backend"] = lambda backend: validate(without_window(backend))
+
+    @wrap(matplotlib, "use")
+    def _use(use: Callable[..., None], backend: object, *args: object, **kwargs: object) -> None:
+        use(without_window(backend), *args, **kwargs)
 
 
 def _without_window(render: Any) -> Callable[..., object]:

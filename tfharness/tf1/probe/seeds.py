@@ -70,12 +70,23 @@ def seed_graphs(seeds: Seeds | None) -> None:
 
 def seed_libraries(seeds: Seeds) -> None:
     """Seed `random`, `numpy.random`, child processes, and gym wherever it is given no seed."""
-    random.seed(seeds.seed)
-    after_import("numpy.random", lambda module: module.seed(seeds.seed))
+    for name in ("random", "numpy.random"):
+        after_import(name, functools.partial(_seed_global_stream, seeds))
     after_import("numpy.linalg", _fix_signs_of_svd)
     after_import("gym.utils.seeding", functools.partial(_seed_gym, seeds))
     after_import("gymnasium.utils.seeding", functools.partial(_seed_gymnasium, seeds))
     _seed_children(seeds)
+
+
+def _seed_global_stream(seeds: Seeds, module: Any) -> None:
+    module.seed(seeds.seed)
+
+    @wrap(module, "seed")
+    def _seed(seed: Callable[..., None], *args: object, **kwargs: object) -> None:
+        # A program passes None on when it was given no seed, which would undo ours.
+        if all(value is None for value in (*args, *kwargs.values())):
+            args, kwargs = (seeds.new(module.__name__),), {}
+        seed(*args, **kwargs)
 
 
 def _derived(*sources: object) -> int:

@@ -18,6 +18,7 @@ class Settings(NamedTuple):
         trace: the trace to write, for `compare`. It holds feeds and source lines too.
         runs: ends the program after this many recorded runs.
         day: the program's day, as YYYY-MM-DD.
+        keras_2_2: whether it needs a Keras before 2.3, whatever its day.
         reference: whether this is an old environment, where nothing needs putting back.
         stand_in_for_mpi: whether an old environment gets `mpi4py` for one process.
         python: the Python that has tfharness.
@@ -28,6 +29,7 @@ class Settings(NamedTuple):
     trace: str | None = None
     runs: int | None = None
     day: str | None = None
+    keras_2_2: bool = False
     reference: bool = False
     stand_in_for_mpi: bool = False
     python: str = ""

@@ -6,6 +6,8 @@ import importlib
 import importlib.util
 from typing import Any
 
+from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
+
 from tfharness.tf1.modules import Names, Source, add_missing, provide, provide_all
 from tfharness.tf1.probe.hooks import after_import
 
@@ -72,6 +74,9 @@ def put_back(v1: Any) -> None:
         _use_one_set_of_cells(v1)
     if not _exists("tensorflow_estimator"):
         _put_back_estimator(v1)
+    # Resource variables, such as Keras's weights, were of the class `tf.Variable` too.
+    if not issubclass(BaseResourceVariable, v1.Variable):
+        v1.Variable.register(BaseResourceVariable)
     mnist = f"{_OURS}.mnist"
     provide("tensorflow.examples")
     provide_all("tensorflow.examples", {"tutorials.mnist.input_data": [mnist]})

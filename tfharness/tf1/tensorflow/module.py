@@ -13,7 +13,7 @@ from tensorflow.python.util import deprecation
 
 from tfharness.tf1 import contrib, modules
 from tfharness.tf1.keras import tf_keras_1
-from tfharness.tf1.tensorflow import internals
+from tfharness.tf1.tensorflow import internals, messages
 
 _VERSION = "1.15.5"
 #: Packages that were installed to match the real TensorFlow, and check its version.
@@ -44,6 +44,7 @@ def install(tf: Any) -> None:
     sys.modules["tensorflow"] = _TensorFlow1(tf)
     sys.meta_path.insert(0, _SubmoduleFinder())
     internals.put_back(v1)
+    messages.put_back(v1)
     contrib.put_back()
     # Programs that were written for both versions try `compat.v1` first.
     vars(v1)["contrib"] = sys.modules["tensorflow"].contrib
