@@ -121,7 +121,7 @@ def test_pin_writes_every_version_and_keeps_the_users_own_files(command, index, 
     assert "python:3.7" in Path("kept/Dockerfile").read_text()
     Path("tiny.py").touch()
     with_arguments = command("tfharness", "pin", "--out", "b", "--", "tiny.py", "--env=Pendulum-v1")
-    assert "gym<0.24,>=0.23.1" in with_arguments.err
+    assert "pygame" in with_arguments.err  # which that id calls for
     Path("requirements.txt").write_text("gym")
     command("tfharness", "pin", "old.py", "--out", ".").refused("Won't write over")
 

@@ -51,7 +51,9 @@ def is_close(a, b):
     [
         pytest.param("contrib", "contrib", "2020-01-01", marks=needs("tensorflow_probability")),
         pytest.param("tf_keras", "tf_keras", "2020-01-01", marks=needs("tf_keras")),
-        pytest.param("keras_2_2", "keras_2", "2019-06-01", marks=needs("tf_keras")),
+        pytest.param(
+            "keras_2_2", "keras_2", "2019-06-01", marks=[needs("tf_keras"), pytest.mark.long]
+        ),
         pytest.param("keras_2_3", "keras_2", "2020-06-01", marks=needs("tf_keras")),
         pytest.param("gym", "gym", "2020-01-01", marks=old_gym),
     ],

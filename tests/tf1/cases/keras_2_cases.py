@@ -139,7 +139,9 @@ CASES.update(
     binary=lambda: fit([L.Dense(1, activation="sigmoid")], loss="binary_crossentropy"),
     cosine=lambda: fit([L.Dense(2)], loss="cosine_proximity"),
     noise=lambda: fit([L.GaussianNoise(0.1), L.Dense(4), L.Dropout(0.3)]),
-    normalized=lambda: fit([L.Dense(3, use_bias=False), L.BatchNormalization(momentum=0.5)]),
+    normalized=lambda: fit(
+        [L.Dense(3, use_bias=False), L.BatchNormalization(momentum=0.5)], optimizer="sgd"
+    ),
     convolution=lambda: fit([L.Convolution2D(2, 2, 2, border_mode="same"), L.Flatten()], (3, 3, 1)),
     recurrent=lambda: fit([L.LSTM(3, return_sequences=True), L.GRU(2)], (2, 3)),
     masked=lambda: fit([L.Embedding(5, 2, mask_zero=True), L.TimeDistributed(L.Dense(1))]),

@@ -94,11 +94,17 @@ class _OneAhead:
     """A counter that reads as one more than it holds."""
 
     def __init__(self, count: Any) -> None:
+        self.dtype = count.dtype
         self._count = count
-        self.dtype, self.assign_add = count.dtype, count.assign_add
+        self._before = count + 1
+
+    def assign_add(self, delta: object) -> object:
+        with v1.control_dependencies([self._before]):  # or tf-keras's own reads would race too
+            return self._count.assign_add(delta)
 
     def __tf_tensor__(self, dtype: object = None, name: object = None) -> object:
-        return self._count + 1
+        waits_for_the_raise = v1.no_op().control_inputs
+        return self._count + 1 if waits_for_the_raise else self._before
 
 
 def _gradients(optimizer: Any, loss: Any, params: list[Any]) -> list[Any]:
