@@ -1,10 +1,11 @@
 """TF 1 programs on real TF 1.15 and under `tfharness run`, after start-up.
 
-    python -m benchmarks.old_programs [FOLDER]
+    python -m benchmarks.old_programs [FOLDER [TEXT ...]]
 
 It times single calls of a small graph and of two large ones. With the FOLDER of checkouts that
-`scripts/prove-tf1-programs.py` takes, it also times each RL program of that script's list: on the
-reference for some seconds, and then here for the same number of calls.
+`scripts/prove-tf1-programs.py` takes, it times each RL program of that script's list instead, or
+those whose name holds a TEXT: on the reference for some seconds, and then here for the same number
+of calls.
 """
 
 import json
@@ -61,7 +62,7 @@ import json, os, sys, time
 from tfharness.tf1.probe.hooks import after_import, wrap
 
 calls, started, process = 0, 0.0, os.getpid()
-limit, seconds = json.loads(os.environ.pop("TIMER_LIMITS", "[0, 0]"))
+limit, seconds = json.loads(os.environ.get("TIMER_LIMITS", "[0, 0]"))
 
 def count():
     global calls, started
@@ -74,6 +75,7 @@ def count():
         os._exit(0)
 
 def watch(tf):
+    os.environ.pop("TIMER_LIMITS", None)  # the launcher had to pass it on, but workers don't count
     from tensorflow.python.client.session import BaseSession
 
     @wrap(BaseSession, "run")
@@ -133,8 +135,8 @@ def time_program(program, proof, checkouts, folder):
 def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        time_calls(folder)
         if len(sys.argv) == 1:
+            time_calls(folder)
             return
         (folder / "sitecustomize.py").write_text(TIMER)
         proof = runpy.run_path(str(ROOT / "scripts" / "prove-tf1-programs.py"))
