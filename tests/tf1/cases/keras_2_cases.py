@@ -105,6 +105,15 @@ def files():
     return run
 
 
+def loss_as_output():
+    """As DQNs do it: the model gives a flat loss, and its target is a flat dummy."""
+    start = L.Input((3,))
+    model = Model(start, L.Lambda(lambda x: K.sum(K.square(x), -1))(L.Dense(2)(start)))
+    model.compile("sgd", lambda dummy, loss: loss)
+    data = np.random.randn(4, 3)
+    return lambda session: [model.train_on_batch(data, np.zeros(4)) for _ in range(3)]
+
+
 def first_step(optimizer):
     """In a session with the usual settings, which decide a race for the count of steps."""
     model = Sequential([L.Dense(2, input_shape=(3,))])
@@ -147,6 +156,7 @@ CASES.update(
     masked=lambda: fit([L.Embedding(5, 2, mask_zero=True), L.TimeDistributed(L.Dense(1))]),
     own_layer=lambda: fit([Scale(), L.Lambda(lambda x: 2 * x)]),
     policy_gradient=policy_gradient,
+    loss_as_output=loss_as_output,
     callbacks=callbacks,
     files=files,
 )

@@ -111,14 +111,19 @@ def _remember(model: Any, function: Any, arrays: list[np.ndarray], shapes: tuple
     """Let such arrays take the short way, if Keras has passed them on as they are."""
     if function is None or model.stateful or model._distribution_strategy:
         return
+    is_training = id(function) == id(getattr(model, "train_function", None))
     inputs = [one for one in function.inputs if one.shape.ndims != 0]  # without the learning phase
-    fit = len(inputs) == len(arrays) and all(
-        one.shape.ndims == _with_rows(array).ndim and one.shape.as_list()[0] is None
-        for one, array in zip(inputs, arrays)
+    # Keras makes a column of a flat target whose loss is the program's own, whatever it feeds.
+    is_open = [False] * len(model._feed_inputs)
+    is_open += [shape is None for shape in model._feed_output_shapes] if is_training else []
+    fit = len(inputs) == len(arrays) == len(is_open) and all(
+        one.shape.ndims in (_with_rows(array).ndim, array.ndim if open_shape else -1)
+        and one.shape.as_list()[0] is None
+        for one, array, open_shape in zip(inputs, arrays, is_open)
     )
     known = vars(function).setdefault("known_shapes", set())
     if fit and len(known) < _MAX_SHAPES:
-        if id(function) == id(getattr(model, "train_function", None)):
+        if is_training:
             metrics = model._get_training_eval_metrics()
             function.resets = [
                 weight.initializer for metric in metrics for weight in metric.variables
