@@ -47,6 +47,9 @@ setup(
         "pygame >=2.1,<3; python_version < '3.9'",  # gym 0.23's CartPole imports it
         "cloudpickle >=2",
         "defusedxml >=0.7",
+        "fast-simplification >=0.1.3",
+        "fast-simplification <0.1.4; python_version < '3.8'",  # the last with a wheel there
+        "fast-simplification <0.1.8; python_version == '3.8'",
         "filelock >=3.8",
         "imageio-ffmpeg >=0.4.9",
         "joblib >=1.3",
@@ -71,6 +74,7 @@ setup(
         "tqdm >=4.60",
         "trimesh >=3.23",
         "trimesh <4; python_version < '3.9'",  # those stacks may have NumPy 1.18
+        "ufbx >=0.0.5,<0.1; python_version >= '3.9'",
         "uv >=0.9; python_version >= '3.8'",
         "wrapt >=1.12",
     ],
@@ -79,12 +83,15 @@ setup(
             "click",
             "gin-config",
             "gym >=0.23.1,<0.24",
+            "imageio",
             "networkx",
             "numpy <2.3",  # later ones drop `tostring`, and refuse `float` of an array
             "opencv-python-headless",
             "pandas",
             "pygame >=2.1,<3",
             "pyyaml",
+            "ruamel.yaml <0.18",  # later ones drop `load` and `dump`
+            "scikit-image",
             "scikit-learn",
             "seaborn",
             f"ale-py >=0.10; {KERAS_3}",
@@ -95,6 +102,10 @@ setup(
         "onnx": ["onnx >=1.14", "tf2onnx >=1.16"],
         "pybullet": ["pybullet >=3.2.5,<4", f"pybullet-envs-gymnasium >=0.5; {KERAS_3}"],
         "ray": ["ray >=2.6"],
+        "sb3": [
+            "stable-baselines3 >=2.4; python_version >= '3.10'",
+            "sb3-contrib >=2.4; python_version >= '3.10'",
+        ],
         "test": [
             "pytest >=7.4",
             "pytest-xdist >=3",

@@ -6,6 +6,7 @@ import numpy as np
 
 from deepmimic.character import kinematics
 from deepmimic.character.description import MAX_SHAPES, Description, DescriptionError, Part
+from deepmimic.character.looks import Looks, Visual
 from deepmimic.character.masses import complete_masses
 from deepmimic.character.model import BALL, FIXED, HINGE, Character
 from deepmimic.character.shapes import Shape
@@ -68,6 +69,11 @@ def _in_frames(description: Description, parts: list[Part], root_frame: np.ndarr
         for link, part in enumerate(parts)
         for shape in part.shapes
     ]
+    visuals = [
+        _moved_visual(visual, link, into_new[link])
+        for link, part in enumerate(parts)
+        for visual in part.visuals
+    ]
     blank, no_links = np.zeros(len(parts)), np.zeros(0, int)
     return Character(
         name=description.name,
@@ -100,6 +106,8 @@ def _in_frames(description: Description, parts: list[Part], root_frame: np.ndarr
         clip_up=description.clip_up,
         clip_world_frame=rounded(parts[0].rotation),
         joint_damping=np.array([part.joint_damping for part in parts]),
+        looks=Looks(visuals),
+        landmarks=description.landmarks,
     )
 
 
@@ -118,11 +126,16 @@ def _moved(shape: Shape, link: int, turn: np.ndarray) -> Shape:
     )
 
 
+def _moved_visual(visual: Visual, link: int, turn: np.ndarray) -> Visual:
+    position, rotation = quat.rotate(turn, visual.position), quat.multiply(turn, visual.rotation)
+    return visual._replace(link=link, position=position, rotation=rotation)
+
+
 def _direction(axis: str) -> np.ndarray:
     return -_UNIT_VECTORS[axis[1]] if axis.startswith("-") else _UNIT_VECTORS[axis]
 
 
-def _asymmetry(points: np.ndarray, axis: str) -> float:
+def asymmetry(points: np.ndarray, axis: str) -> float:
     """How far the points' mirror images along an axis are from the nearest point, on average."""
     centred = points - points.mean(axis=0)
     mirrored = centred * (1 - 2 * _UNIT_VECTORS[axis])
@@ -142,6 +155,6 @@ def _find_axes(as_written: Character, description: Description) -> None:
     if description.forward is None:
         joints = kinematics.joint_positions(as_written, links)
         first, second = (axis for axis in "xyz" if axis != description.up[-1])
-        first_is_sideways = _asymmetry(joints, first) < _asymmetry(joints, second) - 0.01 * extent
+        first_is_sideways = asymmetry(joints, first) < asymmetry(joints, second) - 0.01 * extent
         description.forward = second if first_is_sideways else first
         description.assumed.append(f"The root's {description.forward} axis is forward.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from deepmimic.character.looks import Visual
 from deepmimic.character.model import FIXED
 from deepmimic.character.shapes import Shape
 from deepmimic.geometry import quaternion as quat
@@ -18,6 +19,8 @@ MAX_LINKS = 100
 MAX_SHAPES = 500
 #: Of any one number in a file.
 MAX_MAGNITUDE = 1e6
+#: Radians. Exporters write a huge range for "no limit".
+WIDEST_RANGE = 100.0
 
 
 class DescriptionError(ValueError):
@@ -41,6 +44,7 @@ class Part:
         centre: `[3]`, the centre of mass.
         inertia: `[3, 3]`, about that centre.
         shapes: Its solids. Their `link` is set later.
+        visuals: The surfaces that it is drawn with. Likewise.
         torque_limit: In N m.
         stiffness: The motor's kp.
         damping: The motor's kd.
@@ -62,6 +66,7 @@ class Part:
     centre: np.ndarray | None = None
     inertia: np.ndarray | None = None
     shapes: list[Shape] = dataclasses.field(default_factory=list)
+    visuals: list[Visual] = dataclasses.field(default_factory=list)
     torque_limit: float | None = None
     stiffness: float | None = None
     damping: float | None = None
@@ -85,6 +90,7 @@ class Description:
         ends: The names of the links whose places the reward compares.
         may_touch_floor: The names of the links whose touching the floor is never a fall.
         size: Its size against the humanoid's.
+        landmarks: For some parts of a biped, such as "left_knee", the name of the link.
         assumed: What was worked out or assumed, in sentences.
         warnings: What looks wrong, in sentences.
     """
@@ -98,6 +104,7 @@ class Description:
     ends: list[str] | None = None
     may_touch_floor: list[str] | None = None
     size: float | None = None
+    landmarks: dict[str, str] = dataclasses.field(default_factory=dict)
     assumed: list[str] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
 

@@ -74,6 +74,20 @@ def world_rotations(character: Character, rotations: np.ndarray) -> np.ndarray:
     return world
 
 
+def world_rotation_of(character: Character, rotations: np.ndarray, link: int) -> np.ndarray:
+    """One link's `[..., 4]` row of `world_rotations`, without the work for the others."""
+    own = quat.multiply(character.rest_rotations[link], rotations[..., link, :])
+    if link == 0:
+        return own
+    return quat.multiply(world_rotation_of(character, rotations, character.parents[link]), own)
+
+
+def joints_from(character: Character, root_position: np.ndarray, world: np.ndarray) -> np.ndarray:
+    """Where each link's joint is, `[..., links, 3]`, given its `world_rotations`."""
+    bones = quat.rotate(world.take(character.tables.parents, -2), character.offsets)
+    return _add_down_the_tree(character, root_position, bones)
+
+
 def forward(character: Character, pose: Pose) -> Links:
     """Where each link is, and how it moves."""
     parents = character.tables.parents

@@ -16,6 +16,7 @@ from deepmimic.character.model import Character
 from deepmimic.character.original import find_controller, read_controller, read_original
 from deepmimic.character.overrides import apply_overrides
 from deepmimic.character.urdf import read_urdf
+from deepmimic.character.xml_file import read_xml
 from tfharness.errors import ConfigError, FileError
 from tfharness.system.files import PathLike
 from tfharness.system.text import peek_text, read_json_object
@@ -35,6 +36,7 @@ _ROBOTS: dict[str, dict[str, Any]] = {
         },
     },
 }
+_XML_SUFFIXES = ".urdf", ".xacro", ".xml", ".mjcf"
 BUILT_IN = ("humanoid", *_ROBOTS)
 
 
@@ -58,9 +60,9 @@ def load_character(source: CharacterSource = None, controller: PathLike | None =
     `deepmimic character info` shows what was read and what was assumed.
 
     Args:
-        source: "humanoid" or "laikago"; or the path of a URDF, of a character file of the original
-            DeepMimic, or of a JSON file of overrides. None is the humanoid, and a `Character` is
-            returned as it is.
+        source: "humanoid" or "laikago"; or the path of a URDF, of MJCF, of a character file of the
+            original DeepMimic, or of a JSON file of overrides. None is the humanoid, and a
+            `Character` is returned as it is.
         controller: The controller file that has the gains of a DeepMimic character. By default,
             one named `NAME_*ctrl.txt` beside the character or in `../controllers`.
 
@@ -103,16 +105,16 @@ def _finish(description: Description) -> Reading:
 
 
 def _describe(path: Path, controller: Path | None, may_override: bool = True) -> Description:
-    if peek_text(path).lstrip().startswith("<") or path.suffix.lower() in (".urdf", ".xacro"):
-        description = read_urdf(path)
+    if peek_text(path).lstrip().startswith("<") or path.suffix.lower() in _XML_SUFFIXES:
+        description = _describe_xml(path)
     else:
         content = read_json_object(path, MAX_FILE_BYTES)
         if may_override and "file" in content:
             return _overridden(content, path.parent, controller)
         if "skeleton" not in content:
             raise DescriptionError(
-                'it is no character. Give a URDF, a DeepMimic character file with a "Skeleton", '
-                'or overrides whose "file" names one of those'
+                "it is no character. Give a URDF, MJCF, a DeepMimic character file with a "
+                '"Skeleton", or overrides whose "file" names one of those'
             )
         description = read_original(content, path.stem)
         if controller is None:
@@ -122,6 +124,15 @@ def _describe(path: Path, controller: Path | None, may_override: bool = True) ->
     if controller is not None:
         read_controller(controller, description)
     return description
+
+
+def _describe_xml(path: Path) -> Description:
+    outermost = read_xml(path, MAX_FILE_BYTES)
+    if outermost.tag != "mujoco":
+        return read_urdf(outermost, path)
+    from deepmimic.character.mjcf import read_mjcf  # MuJoCo is slow to import
+
+    return read_mjcf(path)
 
 
 def _overridden(overrides: Mapping[str, Any], folder: Path, controller: Path | None) -> Description:

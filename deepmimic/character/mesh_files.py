@@ -1,4 +1,4 @@
-"""The vertices of collision meshes: STL, OBJ and COLLADA. Only their hulls are simulated."""
+"""Meshes as STL, OBJ and COLLADA files: their hulls to collide by, and their triangles to draw."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import io
 import os
 import re
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import lazy_loader
 import numpy as np
 
-from deepmimic.character.description import MAX_MAGNITUDE, DescriptionError, read_bytes
+from deepmimic.character.description import MAX_MAGNITUDE, DescriptionError, read_bytes, to_number
+from deepmimic.character.looks import Triangles
 from deepmimic.character.xml_file import read_xml
 from deepmimic.geometry.hull import hull_corners
 from tfharness.system.text import MEGABYTE
@@ -40,16 +42,9 @@ def find_mesh(name: str, folder: Path) -> Path | None:
 
 def read_hulls(path: Path) -> list[np.ndarray]:
     """The `[n, 3]` corners of each convex piece of a mesh. Only an OBJ file has several."""
-    kind = path.suffix.lower()[1:]
-    if kind not in ("stl", "obj", "dae"):
-        raise DescriptionError(f"the collision mesh {path} must be .stl, .obj or .dae")
-    data = read_bytes(path, MAX_MESH_BYTES)
-    if kind == "dae":
-        repeats = list(read_xml(path, MAX_MESH_BYTES).iter("instance_node"))
-        if len(repeats) > MAX_REPEATED_NODES:
-            raise DescriptionError(f"{path} repeats more nodes than {MAX_REPEATED_NODES}")
+    file = _read(path)
     try:
-        pieces = _pieces(data, kind)
+        pieces = _pieces(file)
         points = np.concatenate(pieces)
         if not (len(points) and (np.abs(points) <= MAX_MAGNITUDE).all()):
             raise ValueError
@@ -63,12 +58,54 @@ def read_hulls(path: Path) -> list[np.ndarray]:
     return hulls
 
 
-def _pieces(data: bytes, kind: str) -> list[np.ndarray]:
-    if kind == "obj":  # only its vertices count, so its faces and materials may be anything
-        objects = re.split(rb"(?m)^o[ \t]", data)
+def read_triangles(name: str, folder: Path) -> Triangles | None:
+    """A visual mesh, as for `find_mesh`. One that can't be read is None: it is only for show."""
+    path = find_mesh(name, folder)
+    if path is None:
+        return None
+    try:
+        mesh = _whole(_read(path))
+        mesh = trimesh.Trimesh(mesh.vertices, mesh.faces)  # which joins the corners that coincide
+    except Exception:  # trimesh's readers raise whatever a damaged file leads to
+        return None
+    is_sound = len(mesh.faces) and np.abs(mesh.vertices).max() <= MAX_MAGNITUDE
+    return (np.asarray(mesh.vertices), np.asarray(mesh.faces)) if is_sound else None
+
+
+class _File(NamedTuple):
+    data: bytes
+    kind: str
+    metres_per_unit: float = 1.0
+
+
+def _read(path: Path) -> _File:
+    kind = path.suffix.lower()[1:]
+    if kind not in ("stl", "obj", "dae"):
+        raise DescriptionError(f"the collision mesh {path} must be .stl, .obj or .dae")
+    data = read_bytes(path, MAX_MESH_BYTES)
+    if kind != "dae":
+        return _File(data, kind)
+    content = read_xml(path, MAX_MESH_BYTES)
+    if len(list(content.iter("instance_node"))) > MAX_REPEATED_NODES:
+        raise DescriptionError(f"{path} repeats more nodes than {MAX_REPEATED_NODES}")
+    unit = content.find("asset/unit")  # which the trimesh of Python 3.7 ignores
+    metres = "1" if unit is None else unit.get("meter", "1")
+    return _File(data, kind, to_number(metres, f"the unit of {path}", low=0))
+
+
+def _pieces(file: _File) -> list[np.ndarray]:
+    if file.kind == "obj":  # only its vertices count, so its faces and materials may be anything
+        objects = re.split(rb"(?m)^o[ \t]", file.data)
         vertices = [b"\n".join(re.findall(rb"(?m)^v[ \t].*", text)) for text in objects]
-        return [trimesh.load(io.BytesIO(text), kind).vertices for text in vertices if text]
-    scene = trimesh.load(io.BytesIO(data), kind, force="scene", process=False)
-    if kind == "dae" and scene.units:
-        scene = scene.convert_units("meters")
-    return [np.concatenate([mesh.vertices for mesh in scene.dump()])]
+        return [trimesh.load(io.BytesIO(text), "obj").vertices for text in vertices if text]
+    return [_whole(file).vertices]
+
+
+def _whole(file: _File) -> Any:
+    """All of a file's triangles, in metres, as one `Trimesh`."""
+    scene = trimesh.load(io.BytesIO(file.data), file.kind, force="scene", process=False)
+    bare = [
+        trimesh.Trimesh(mesh.vertices * file.metres_per_unit, mesh.faces, process=False)
+        for mesh in scene.dump()
+    ]
+    return trimesh.util.concatenate(bare)

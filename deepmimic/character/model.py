@@ -9,6 +9,7 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
+from deepmimic.character.looks import Looks
 from deepmimic.character.shapes import Shape
 from deepmimic.geometry import quaternion as quat
 from tfharness.errors import ConfigError
@@ -28,7 +29,7 @@ class Character:
     Every character has one convention, whatever its file had: y is up, the root faces +x with +z
     on its right, and a hinge turns about its link's z axis. Link 0 is the root, and parents come
     before their children. Units are metres, kilograms, seconds and radians. Two characters are
-    equal if all but their names is.
+    equal if all but their names, looks and landmarks is.
 
     Attributes:
         name: What messages call it.
@@ -64,6 +65,8 @@ class Character:
             "stable_pd" is that of pybullet's humanoid, which leaves a loaded foot limp.
         ignores_rest_overlaps: Whether links that overlap at rest pass through each other, and so
             don't push apart for ever. A link never collides with those between it and the root.
+        looks: Its visual meshes. A link with none is drawn as it collides.
+        landmarks: The links that its overrides name as parts of a biped, by part.
         link_count: How many links it has.
         index: Each link's index, by name.
         balls: The links on ball joints.
@@ -108,6 +111,8 @@ class Character:
     joint_damping: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(1))
     motor_kind: str = BOUNDED_PD
     ignores_rest_overlaps: bool = True
+    looks: Looks = dataclasses.field(default_factory=Looks)
+    landmarks: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     link_count: int = _derived()
     index: Mapping[str, int] = _derived()
@@ -134,7 +139,7 @@ class Character:
         moving = driven.copy()
         moving[0] = True
         vars(self)["joint_damping"] = self.joint_damping + np.zeros(len(types))
-        content = json.dumps({**self.get_state(), "name": ""}, default=np.ndarray.tolist)
+        content = json.dumps(self._physical_state(), default=np.ndarray.tolist)
         vars(self).update(
             link_count=len(types),
             index={name: link for link, name in enumerate(self.names)},
@@ -223,10 +228,9 @@ class Character:
 
     def get_state(self) -> dict[str, Any]:
         """Plain values and arrays that a checkpoint can carry, for `from_state`."""
-        given = [field.name for field in dataclasses.fields(self) if field.init]
-        state = {name: getattr(self, name) for name in given}
-        state["shapes"] = [shape.get_state() for shape in self.shapes]
-        return state
+        optional = {"landmarks": dict(self.landmarks), "looks": self.looks.get_state()}
+        given = {name: value for name, value in optional.items() if value}
+        return {"name": self.name, **self._physical_state(), **given}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Character:
@@ -236,7 +240,13 @@ class Character:
             for name, value in state.items()
         }
         values["shapes"] = tuple(Shape.from_state(shape) for shape in state["shapes"])
+        values["looks"] = Looks.from_state(state.get("looks", ()))
         return cls(**values)
+
+    def _physical_state(self) -> dict[str, Any]:
+        given = [field.name for field in dataclasses.fields(self) if field.init]
+        state = {n: getattr(self, n) for n in given if n not in ("name", "looks", "landmarks")}
+        return {**state, "shapes": [shape.get_state() for shape in self.shapes]}
 
 
 class KinematicTables:

@@ -6,12 +6,14 @@ import fnmatch
 from typing import Any, Mapping
 
 from deepmimic.character.description import Description, DescriptionError, Part, to_number
+from deepmimic.character.landmarks import ROLES
 from deepmimic.character.model import FIXED
 
 AXES = ("x", "y", "z", "-x", "-y", "-z")
 _CHOICES = {"up": AXES, "forward": AXES, "clip_up": ("y", "z")}
 _LINK_LISTS = ("feet", "ends", "may_touch_floor")
-_KEYS = ("file", "controller", "name", "scale", "size", *_CHOICES, *_LINK_LISTS, "masses", "joints")
+_TABLES = ("masses", "joints", "landmarks")
+_KEYS = ("file", "controller", "name", "scale", "size", *_CHOICES, *_LINK_LISTS, *_TABLES)
 #: For each key of a joint that is one number: the field of `Part`, and the lowest value.
 _JOINT_NUMBERS = {
     "kp": ("stiffness", 1e-6),
@@ -53,6 +55,13 @@ def apply_overrides(overrides: Mapping[str, Any], description: Description) -> N
     for pattern, settings in _object(overrides.get("joints", {}), "joints").items():
         for part in _matching(pattern, "joints", description):
             _set_joint(part, _object(settings, f"the joint {pattern}"))
+    landmarks = _object(overrides.get("landmarks", {}), "landmarks")
+    _check_keys({role.lower(): None for role in landmarks}, ROLES, " in landmarks")
+    for role, pattern in landmarks.items():
+        link, *others = _matching(str(pattern), "landmarks", description)
+        if others:
+            raise DescriptionError(f"{role} must be one link, but {pattern!r} matches several")
+        description.landmarks[role.lower()] = link.name
 
 
 def _set_joint(part: Part, given: Mapping[str, Any]) -> None:
@@ -89,6 +98,10 @@ def _scale(part: Part, factor: float) -> None:
             points=factor * shape.points,
         )
         for shape in part.shapes
+    ]
+    part.visuals = [
+        visual._replace(position=factor * visual.position, scale=factor * visual.scale)
+        for visual in part.visuals
     ]
 
 

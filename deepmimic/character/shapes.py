@@ -11,6 +11,8 @@ from deepmimic.geometry import quaternion as quat
 
 KINDS = ("sphere", "capsule", "box", "cylinder", "hull")
 NO_POINTS = np.zeros((0, 3))
+#: Turns a capsule or a cylinder of ours, which lies along y, to lie along z as in robots' files.
+Z_TO_LENGTH = quat.about(quat.X, np.pi / 2)
 _RIM_POINTS = 16
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 

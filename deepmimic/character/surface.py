@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Sequence
 import lazy_loader
 import numpy as np
 
+from deepmimic.character.looks import Looks, Triangles, Visual
 from deepmimic.character.model import Character
 from deepmimic.character.shapes import Shape
 from deepmimic.geometry import quaternion as quat
@@ -45,11 +46,24 @@ class Mesh(NamedTuple):
         )
 
 
-@functools.lru_cache(maxsize=4)
 def body_mesh(character: Character) -> Mesh:
     """The surfaces of all of a character's links."""
-    links = (drawn_shapes(character, link) for link in range(character.link_count))
-    return shaded([joined([shape_surface(shape) for shape in shapes]) for shapes in links])
+    return _body_mesh(character, character.looks)
+
+
+@functools.lru_cache(maxsize=4)
+def _body_mesh(character: Character, looks: Looks) -> Mesh:
+    links = range(character.link_count)
+    # A link with no mesh among links that have one only marks a place, or lies inside another.
+    has_looks = [bool(looks.of(link)) for link in links]
+    has_shapes = {shape.link for shape in character.shapes}
+
+    def surfaces(link: int) -> list[Any]:
+        if has_looks[link] or (any(has_looks) and link not in has_shapes):
+            return [trimesh.Trimesh(*triangles, process=False) for triangles in looks.of(link)]
+        return [shape_surface(shape) for shape in drawn_shapes(character, link)]
+
+    return shaded([joined(surfaces(link)) for link in links])
 
 
 def shaded(surfaces: Sequence[Any]) -> Mesh:
@@ -88,6 +102,16 @@ def shape_surface(shape: Shape) -> Any:
     top = shape.radius * np.c_[np.cos(latitudes), np.sin(latitudes)] + shape.half_extents[:2]
     rotation = quat.multiply(shape.rotation, quat.about(quat.X, -np.pi / 2))
     return revolved(np.r_[top[::-1] * [1, -1], top], rotation, shape.position)
+
+
+def shape_visual(shape: Shape) -> Visual:
+    """A shape that is there to be seen."""
+    return Visual(shape.link, functools.partial(_triangles, shape), np.zeros(3), quat.IDENTITY)
+
+
+def _triangles(shape: Shape) -> Triangles:
+    surface = shape_surface(shape)
+    return surface.vertices, surface.faces
 
 
 def revolved(profile: np.ndarray, rotation: np.ndarray, position: np.ndarray) -> Any:

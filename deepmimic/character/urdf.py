@@ -1,7 +1,8 @@
-"""Reading a robot's URDF. Only what it collides by is read, so visual meshes may be missing."""
+"""Reading a robot's URDF. Its visual meshes may be missing."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 from pathlib import Path
@@ -11,35 +12,33 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from deepmimic.character.description import (
-    MAX_FILE_BYTES,
     MAX_MAGNITUDE,
     MAX_SHAPES,
+    WIDEST_RANGE,
     Description,
     DescriptionError,
     Part,
     check_link_count,
     to_number,
 )
-from deepmimic.character.mesh_files import find_mesh, read_hulls
+from deepmimic.character.looks import Visual
+from deepmimic.character.mesh_files import find_mesh, read_hulls, read_triangles
 from deepmimic.character.model import BALL, FIXED, HINGE
-from deepmimic.character.shapes import Shape
-from deepmimic.character.xml_file import read_xml
+from deepmimic.character.shapes import Z_TO_LENGTH, Shape
+from deepmimic.character.surface import shape_visual
 from deepmimic.geometry import quaternion as quat
 
 _JOINT_TYPES = {"revolute": HINGE, "continuous": HINGE, "spherical": BALL, "fixed": FIXED}
-_Y_TO_Z = quat.about(quat.X, np.pi / 2)  # a URDF's cylinders lie along z, and ours along y
-_WIDEST_RANGE = 100.0  # radians. Exporters write a huge range for "no limit".
 _MACRO = re.compile(r"\$[{(]")
 _MeshReader = Callable[[str], List[np.ndarray]]
 
 
-def read_urdf(path: Path) -> Description:
-    """What a URDF says of its robot.
+def read_urdf(robot: Element, path: Path) -> Description:
+    """What a URDF says of its robot, given its outermost tag.
 
     Raises:
         DescriptionError: If it is damaged, is past a limit, or holds what can't be simulated.
     """
-    robot = read_xml(path, MAX_FILE_BYTES)
     _check_kind(robot)
     links = robot.findall("link")
     check_link_count(len(links))
@@ -54,6 +53,10 @@ def read_urdf(path: Path) -> Description:
         return read_hulls(found)
 
     description = Description(path.stem, [_read_link(link, read_mesh) for link in links])
+    for link, part in zip(links, description.parts):
+        with contextlib.suppress(DescriptionError):  # then the link is drawn as it collides
+            visuals = link.findall("visual")[:MAX_SHAPES]
+            part.visuals = [one for v in visuals for one in _read_visual(v, part.name, path.parent)]
     for joint in robot.findall("joint"):
         _read_joint(joint, description)
     return description
@@ -66,7 +69,9 @@ def _check_kind(robot: Element) -> None:
         if element.tag.startswith("xacro:") or any(_MACRO.search(value) for value in values):
             raise DescriptionError("it is xacro. Expand it first: `xacro FILE > robot.urdf`")
     if robot.tag != "robot":
-        raise DescriptionError(f"it isn't a URDF: it holds <{robot.tag[:40]}>, not <robot>")
+        raise DescriptionError(
+            f"it holds <{robot.tag[:40]}>, not a URDF's <robot> or MJCF's <mujoco>"
+        )
 
 
 def _read_link(link: Element, read_mesh: _MeshReader) -> Part:
@@ -107,7 +112,7 @@ def _read_shapes(collision: Element, link: str, read_mesh: _MeshReader) -> list[
     if solid.tag == "sphere":
         shape = Shape(0, "sphere", position, radius=length("radius"))
     elif solid.tag in ("cylinder", "capsule"):
-        rotation = quat.multiply(rotation, _Y_TO_Z)
+        rotation = quat.multiply(rotation, Z_TO_LENGTH)
         half_extents = quat.Y * length("length") / 2
         shape = Shape(0, solid.tag, position, rotation, half_extents, length("radius"))
     else:
@@ -115,6 +120,16 @@ def _read_shapes(collision: Element, link: str, read_mesh: _MeshReader) -> list[
             f"{link} collides by a <{solid.tag[:40]}>. Use a box, sphere, cylinder, capsule or mesh"
         )
     return [shape] if shape.radius else []
+
+
+def _read_visual(visual: Element, link: str, folder: Path) -> list[Visual]:
+    mesh = visual.find("geometry/mesh")
+    if mesh is None:
+        return [shape_visual(shape) for shape in _read_shapes(visual, link, lambda _: [])]
+    name = _attribute(mesh, ".", "filename", link)
+    scale = _numbers(mesh, ".", "scale", link, "1 1 1", count=3)
+    read = functools.partial(read_triangles, name, folder.absolute())
+    return [Visual(0, read, *_origin(visual, link), scale)]
 
 
 def _read_joint(joint: Element, description: Description) -> None:
@@ -159,7 +174,7 @@ def _read_motor(joint: Element, kind: str, part: Part, description: Description)
         if not part.axis.any():
             raise DescriptionError(f"the joint {name} has an axis of no length")
     lower, upper = (_numbers(joint, "limit", end, name, "0")[0] for end in ("lower", "upper"))
-    if kind == "revolute" and 0 < upper - lower < _WIDEST_RANGE:
+    if kind == "revolute" and 0 < upper - lower < WIDEST_RANGE:
         part.limits = lower, upper
     elif kind == "revolute":
         description.assumed.append(f"{name} has no range, so it turns freely.")

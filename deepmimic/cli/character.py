@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from deepmimic.character.loading import Reading
     from deepmimic.character.model import Character
 
-_CHARACTER_HELP = "humanoid, laikago, a URDF, a DeepMimic character file, or a JSON of overrides"
+_CHARACTER_HELP = "humanoid, laikago, URDF, MJCF, a DeepMimic character, or a JSON of overrides"
 
 
 class ClipOptions(NamedTuple):
@@ -61,6 +61,13 @@ def clip_options(args: argparse.Namespace) -> ClipOptions:
     return ClipOptions(character, args.clip_fps, args.quaternion_order)
 
 
+def given_clip_flags(args: argparse.Namespace) -> list[str]:
+    """Those of `add_character_flags` that were given, as words for another command."""
+    names = "character", "clip_fps", "quaternion_order"
+    values = {name.replace("_", "-"): getattr(args, name) for name in names}
+    return [f"--{name}={value}" for name, value in values.items() if value is not None]
+
+
 def info(args: argparse.Namespace) -> Result:
     """Show what was read from a character's files, what was assumed, and what looks wrong."""
     from deepmimic.character.loading import read_character
@@ -80,10 +87,18 @@ def info(args: argparse.Namespace) -> Result:
         "feet": named(character.feet),
         "ends": named(character.ends),
         "may_touch_floor": named(character.may_touch_floor),
+        "landmarks": _landmarks(character),
         "assumed": list(reading.assumed),
         "warnings": _warnings(reading),
     }
     return Result(data, _as_text(data))
+
+
+def _landmarks(character: Character) -> dict[str, str]:
+    from deepmimic.character.landmarks import find_landmarks, is_biped
+
+    links = find_landmarks(character).links() if is_biped(character) else {}
+    return {role: character.names[link] for role, link in links.items()}
 
 
 def _warnings(reading: Reading) -> list[str]:
@@ -112,6 +127,7 @@ def _as_text(data: dict[str, Any]) -> str:
     def span(limits: Sequence[float] | None) -> str:
         return "none" if limits is None else f"{limits[0]:.3g} to {limits[1]:.3g}"
 
+    landmarks = ", ".join(f"{role}={link}" for role, link in data["landmarks"].items())
     rows = [{**joint, "limits": span(joint["limits"])} for joint in data["joints"]]
     lines = [
         f"{data['name']}: {len(data['links'])} links, {len(rows)} joints, {data['mass']:.1f} kg, "
@@ -120,6 +136,7 @@ def _as_text(data: dict[str, Any]) -> str:
         format_table(list(rows[0]), [list(row.values()) for row in rows]),
         "",
         *(f"{key}: {', '.join(data[key])}" for key in ("feet", "ends", "may_touch_floor")),
+        f"landmarks: {landmarks or 'none, since it is no biped'}",
         "",
         *(f"Assumed: {note}" for note in data["assumed"]),
         *(f"Warning: {note}" for note in data["warnings"]),

@@ -5,12 +5,15 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
+import shlex
 from typing import TYPE_CHECKING, Any
 
-from deepmimic.cli.character import ClipOptions, add_character_flags, clip_options
+from deepmimic.cli.character import ClipOptions, add_character_flags, clip_options, given_clip_flags
+from deepmimic.cli.clips import is_routine, joined
 from tfharness.toolkit import load_tensorflow
 
 if TYPE_CHECKING:
+    from deepmimic.episodes import Score
     from deepmimic.skills.catalogue import Skill, SkillSource
     from tfharness.toolkit import NeuralPolicy
 
@@ -18,7 +21,7 @@ DEFAULT_SKILL = "backflip"
 _OWN_BODYS_SKILL = "walk"
 #: Each as a force of one newton, forward and to the right.
 PUSH_DIRECTIONS = {"forward": (1, 0), "sideways": (0, 1), "backward": (-1, 0), "left": (0, -1)}
-POLICY_HELP = "a checkpoint, a run folder, a pybullet .ckpt prefix, or the word pybullet"
+POLICY_HELP = "a checkpoint, a run folder, a pybullet .ckpt prefix, or the word tracker or pybullet"
 
 
 def add_skill_and_policy(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +31,9 @@ def add_skill_and_policy(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         metavar="SKILL",
         help=f"a skill, a clip or a BVH file (default: the policy's own, or {DEFAULT_SKILL})",
+    )
+    parser.add_argument(
+        "more", nargs="*", metavar="SKILL[:N]", help="more parts of a routine, as in walk:2 kick"
     )
     parser.add_argument("--policy", metavar="P", help=POLICY_HELP)
     add_character_flags(parser)
@@ -57,17 +63,25 @@ def add_engine_flag(parser: argparse.ArgumentParser, default: str) -> None:
 def skill_and_policy(args: argparse.Namespace) -> tuple[Skill, NeuralPolicy]:
     """Load both. A skill or a character that isn't named is the one that the policy carries."""
     from deepmimic import policies
-    from deepmimic.skills.catalogue import STOCK_PREFIX, find_clip, load_skill
+    from deepmimic.engine.base import BULLET
+    from deepmimic.skills.catalogue import CATALOGUE, STOCK_PREFIX, TRACKER, find_clip, load_skill
 
     options = clip_options(args)
     named = args.skill
     source = args.policy
+    if routine_parts(args):
+        routine = load_skill(joined(routine_parts(args), options))
+        named = dataclasses.replace(routine, name="routine")
     if source is None and policies.is_policy(named):
         source = named
         named = None
     if source in (None, policies.PYBULLET):
         default = STOCK_PREFIX + (DEFAULT_SKILL if options.character is None else _OWN_BODYS_SKILL)
         named = load_skill(named or default, **options._asdict())
+        # A steered skill's own policy is for Bullet, and falls more often than the tracker.
+        is_steered = named.stock and "steer_chance" in CATALOGUE.get(named.name, {})
+        if source is None and is_steered and args.engine != BULLET:
+            source = TRACKER
         path = policies.find_policy(named, source)
     else:
         if isinstance(named, str):
@@ -79,6 +93,29 @@ def skill_and_policy(args: argparse.Namespace) -> tuple[Skill, NeuralPolicy]:
         skill = _skill_for(policy, named, options)
         on_failure.pop_all()
     return skill, policy
+
+
+def routine_parts(args: argparse.Namespace) -> list[str]:
+    """The parts to join, or none if the command names a single skill."""
+    parts = [args.skill, *args.more] if isinstance(args.skill, str) else []
+    return parts if is_routine(parts) else []
+
+
+def training_advice(args: argparse.Namespace, skill: Skill, score: Score) -> list[str]:
+    """If the tracker dropped a user's clip, lines that say how to train for it."""
+    from deepmimic.policies import is_policy
+
+    if score.fall_time is None or skill.stock or not isinstance(args.skill, str):
+        return []
+    if args.policy or is_policy(args.skill):
+        return []
+    parts = routine_parts(args)
+    clip = "routine.txt" if parts else args.skill
+    commands = [["motion", "join", *parts, "--out", clip]] if parts else []
+    commands.append(["train", clip, "--out", f"runs/{skill.name}"])
+    flags = given_clip_flags(args)
+    lines = (" ".join(map(shlex.quote, ["deepmimic", *words, *flags])) for words in commands)
+    return ["To teach it this clip: " + " && ".join(lines)]
 
 
 def played_rules(args: argparse.Namespace) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import math
 import os
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING, Any, Callable, Mapping
 
-from deepmimic.cli.character import ClipOptions, add_character_flags, clip_options
+from deepmimic.cli.character import add_character_flags, clip_options
+from deepmimic.cli.clips import joined, part_files, read_clip
 from deepmimic.cli.viewing import add_view_flags
 from deepmimic.viewing.view import MAX_SECONDS, View
 from tfharness.errors import ConfigError, check_positive
@@ -18,7 +18,6 @@ from tfharness.toolkit import Commands, Result, add_command
 
 if TYPE_CHECKING:
     from deepmimic.motion.clip import Clip
-    from deepmimic.motion.retarget.to_humanoid import Retargeted
 
 _PREVIEW_SECONDS = 30.0
 _OUTPUT_HELP = "a clip (.txt, .json or .csv), a .bvh file or a .glb file"
@@ -32,7 +31,7 @@ def add_to(commands: Commands) -> None:
 
     def with_file(handler: Callable[[argparse.Namespace], Result]) -> argparse.ArgumentParser:
         parser = add_command(subcommands, handler.__name__, handler)
-        parser.add_argument("file", metavar="FILE", help="a clip, a BVH file or a skill")
+        parser.add_argument("file", metavar="FILE", help="a clip, a capture or a skill")
         add_character_flags(parser)
         return parser
 
@@ -87,65 +86,69 @@ def _add_convert_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--in-place", action="store_true", help="don't give a walk on the spot its travel back")
     add("--skeleton", metavar="F", help="put the motion on the skeleton of this BVH file")
+    add("--clean", action="store_true", help="mend feet that float, sink or slide")
+    add("--video", metavar="F", help="draw the source beside the result, as .mp4 or .gif")
 
 
 def info(args: argparse.Namespace) -> Result:
     """Show a motion's length and loop mode, and what looks wrong in it."""
-    return _describe(_read(args.file, clip_options(args)))
+    return _describe(read_clip(args.file, clip_options(args)))
 
 
 def convert(args: argparse.Namespace) -> Result:
-    """Turn BVH into a clip, edit a clip, or write it as BVH or glTF."""
-    from deepmimic.motion import formats
+    """Put a capture on a character, edit or mend a clip, or write it as BVH or glTF."""
+    from deepmimic.character.loading import load_character
+    from deepmimic.motion import formats, planting
     from deepmimic.motion.retarget.joint_map import read_joint_map
+    from deepmimic.motion.retarget.to_biped import limb_error
     from deepmimic.skills.catalogue import find_clip
+    from deepmimic.viewing import preview, video
 
     options = clip_options(args)
-    source = find_clip(args.file, options.character)
-    inputs = [source, args.map, args.skeleton, args.character]
+    character = load_character(options.character)
+    path = find_clip(args.file, options.character)
+    inputs = [path, args.map, args.skeleton, args.character]
     formats.check_motion_output(args.out, inputs, args.overwrite, args.skeleton is not None)
+    if args.video is not None:
+        video.check_video(args.video)
+        check_output(args.video, "a video", inputs=inputs)
     joint_map = read_joint_map(args.map) if args.map else None
-    report: dict[str, object] = {}
-    lines = []
-    is_bvh = formats.is_bvh(source)
-    if is_bvh:
-        converted = formats.convert_bvh(
-            source, joint_map, args.up, options.character, args.in_place
-        )
-        clip = converted.clip
-        report = {"error_degrees": converted.error_degrees, **converted.findings}
-        lines += _conversion_lines(converted)
-    elif (args.map or args.up) and args.skeleton is None:
-        raise ConfigError(f"--map and --up are for BVH files, and {args.file} is a clip.")
-    else:
-        clip = _read(args.file, options)
-
+    read = formats.read_source(path, character, *options[1:], joint_map, args.up, args.in_place)
+    is_capture = read.error_degrees is not None
+    if (args.map or args.up) and not is_capture and args.skeleton is None:
+        raise ConfigError(f"--map and --up are for captures, and {args.file} is a clip.")
     skeleton = None
     if args.skeleton is not None:
-        # With two different BVH files, --map and --up describe the one that is converted.
-        is_another = is_bvh and os.path.realpath(source) != os.path.realpath(args.skeleton)
+        # With two different skeletons, --map and --up describe the one that is converted.
+        is_another = is_capture and os.path.realpath(path) != os.path.realpath(args.skeleton)
         hints = (None, None) if is_another else (joint_map, args.up)
-        skeleton = formats.read_skeleton(args.skeleton, clip.character, *hints)
-    clip, notes = _edit(clip, args)
+        skeleton = formats.read_skeleton(args.skeleton, character, *hints)
+
+    source, notes = _edit(read.clip, args)
+    clip = formats.on_character(source, character)
+    if args.clean and clip is source:  # a retargeted clip is clean already
+        clip = planting.clean(source)
+    error = read.error_degrees
+    if clip is not source and (is_capture or source.character != character):
+        error = (error or 0.0) + limb_error(source, clip)
     clip = formats.as_written(clip, args.out)
     described = _describe(clip)
+    if args.video is not None:
+        preview.side_by_side([source, clip], args.video, min(clip.duration, MAX_SECONDS))
+        notes.append(f"Wrote {args.video}.")
     formats.write_motion(clip, args.out, skeleton)
-    text = "\n".join([f"Wrote {args.out}: {described.text}", *lines, *notes])
+    report = {} if error is None else {"limb_error": error, "error_degrees": error, **read.findings}
+    text = "\n".join([f"Wrote {args.out}: {described.text}", *_conversion_lines(report), *notes])
     return Result({"path": args.out, **described.data, **report}, text)
 
 
 def join(args: argparse.Namespace) -> Result:
     """Make one clip from several, blended where their poses match."""
     from deepmimic.motion import formats
-    from deepmimic.motion.joining import join_motions
-    from deepmimic.skills.catalogue import find_clip
 
-    parts = [_name_and_count(part) for part in args.parts]
     options = clip_options(args)
-    inputs = [find_clip(name, options.character) for name, _ in parts]
-    formats.check_motion_output(args.out, inputs, args.overwrite)
-    clips = {name: _read(name, options) for name in dict(parts)}
-    clip = join_motions([(clips[name], count) for name, count in parts])
+    formats.check_motion_output(args.out, part_files(args.parts, options), args.overwrite)
+    clip = joined(args.parts, options)
     described = _describe(clip)
     formats.write_motion(clip, args.out)
     return Result({"path": args.out, **described.data}, f"Wrote {args.out}: {described.text}")
@@ -157,7 +160,7 @@ def preview(args: argparse.Namespace) -> Result:
     from deepmimic.viewing.video import is_contact_sheet
 
     view = View(args.size, args.camera)
-    clip = _read(args.file, clip_options(args))
+    clip = read_clip(args.file, clip_options(args))
     out = f"{Path(args.file).stem}.png" if args.out is None else args.out
     if args.out is None:  # a file that the user didn't name stays, unless we drew it
         check_output(out, "a preview of ours", is_contact_sheet, inputs=[args.file])
@@ -167,23 +170,6 @@ def preview(args: argparse.Namespace) -> Result:
     return Result(
         {"path": out, "seconds": seconds}, f"Wrote {out}: {seconds:.3g} s of {clip.duration:.3g} s."
     )
-
-
-def _read(name: str, options: ClipOptions) -> Clip:
-    from deepmimic.motion.formats import read_motion
-    from deepmimic.skills.catalogue import find_clip
-
-    return read_motion(find_clip(name, options.character), **options._asdict())
-
-
-def _name_and_count(part: str) -> tuple[str, int]:
-    """`walk:3` is three cycles, unless a file has that very name."""
-    match = re.fullmatch(r"(.+):([-+.\d]{1,12})", part)
-    if match is None or os.path.exists(part):
-        return part, 1
-    if not match.group(2).isdigit() or not int(match.group(2)):
-        raise ConfigError(f"In {part}, the number of cycles must be a whole number of 1 or more.")
-    return match.group(1), int(match.group(2))
 
 
 def _edit(clip: Clip, args: argparse.Namespace) -> tuple[Clip, list[str]]:
@@ -208,14 +194,15 @@ def _edit(clip: Clip, args: argparse.Namespace) -> tuple[Clip, list[str]]:
     return clip, notes
 
 
-def _conversion_lines(converted: Retargeted) -> list[str]:
-    joints = converted.findings.get("joints")
+def _conversion_lines(report: Mapping[str, Any]) -> list[str]:
     lines = []
-    if isinstance(joints, dict):
-        pairs = [f"{part}={name}" for part, name in joints.items()]
-        lines.append(f"The joints, as --map would name them (up is {converted.findings['up']}):")
+    if "joints" in report:
+        pairs = [f"{part}={name}" for part, name in report["joints"].items()]
+        lines.append(f"The joints, as --map would name them (up is {report['up']}):")
         lines += ["  " + ", ".join(pairs[first : first + 3]) for first in range(0, len(pairs), 3)]
-    return [*lines, f"Mean limb-direction error: {converted.error_degrees:.2f} degrees."]
+    if "limb_error" in report:
+        lines.append(f"Mean limb-direction error: {report['limb_error']:.2f} degrees.")
+    return lines
 
 
 def _describe(clip: Clip) -> Result:
@@ -223,6 +210,7 @@ def _describe(clip: Clip) -> Result:
     from deepmimic.motion.review import review
 
     slip = foot_slip(clip)
+    depth = max(0.0, -float(clip.clearances().min()))
     turn = math.degrees(clip.turn)
     warnings = review(clip)
     repeats = "loops" if clip.loop else "does not loop"
@@ -231,9 +219,9 @@ def _describe(clip: Clip) -> Result:
     lines = [
         f"{len(clip):,} frames, {clip.duration:.3f} s, {repeats}.",
         f"Foot slip: {100 * slip:.1f} cm a second on the floor.",
+        f"Penetration: {100 * depth:.1f} cm into the floor, at most.",
         *(f"warning: {warning}" for warning in warnings),
     ]
     data = {"frames": len(clip), "duration": clip.duration, "loop": clip.loop}
-    return Result(
-        {**data, "turn_degrees": turn, "foot_slip": slip, "warnings": warnings}, "\n".join(lines)
-    )
+    data.update(turn_degrees=turn, foot_slip=slip, penetration=depth)
+    return Result({**data, "warnings": warnings}, "\n".join(lines))

@@ -24,6 +24,7 @@ def hull_corners(points: np.ndarray, most: int) -> np.ndarray:
     from scipy.spatial import ConvexHull
 
     scaled = points / np.maximum(np.ptp(points, axis=0), 1e-12)  # so a long mesh has a middle
+    scaled = np.asfortranarray(scaled)  # several times as quick for a large mesh
     points = points[np.unique([quat.dot(scaled, way).argmax() for way in _DIRECTIONS])]
     corners = _tetrahedron(points)
     while 0 < len(corners) < most:

@@ -130,10 +130,19 @@ class Clip:
             Each link's `[frames, links, 3]` centre of mass and `[frames, links, 4]` rotation.
             The velocities are zero.
         """
-        rotations = self.rotations[frames]
-        still = np.zeros((*rotations.shape[:-1], 3))
-        pose = Pose(self.root_positions[frames], still[:, 0], rotations, still)
-        return kinematics.forward(self.character, pose)
+        character = self.character
+        world = kinematics.world_rotations(character, self.rotations[frames])
+        joints = kinematics.joints_from(character, self.root_positions[frames], world)
+        still = np.zeros_like(joints)
+        return Links(joints + quat.rotate(world, character.centres), world, still, still)
+
+    def point(self, link: int, local: np.ndarray) -> np.ndarray:
+        """The `[frames, 3]` places of a point that is given in a link's frame, from its joint."""
+        while link:
+            turn = quat.multiply(self.character.rest_rotations[link], self.rotations[:, link])
+            local = self.character.offsets[link] + quat.rotate(turn, local)
+            link = self.character.parents[link]
+        return self.root_positions + quat.rotate(self.rotations[:, 0], local)
 
     def clearances(self) -> np.ndarray:
         """The height of each link's lowest point above the floor, `[frames, links]`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from pathlib import Path
+from typing import Sequence
 
 import numpy as np
 
@@ -37,6 +38,19 @@ def preview(clip: Clip, path: PathLike, seconds: float, view: View) -> None:
         video.write_video((renderer.draw(_pose_at(clip, t)) for t in times), path, _FPS, len(times))
     else:
         raise FileError(f"Can't write {path}: the name must end in .png, .jpg, .mp4 or .gif.")
+
+
+def side_by_side(clips: Sequence[Clip], path: PathLike, seconds: float) -> None:
+    """The first `seconds` of several clips in one video, each with a camera of its own."""
+    width, height = VIDEO_SIZE
+    view = View((width // len(clips), height), reference=False)
+    renderers = [Renderer(clip, view) for clip in clips]
+    times = np.arange(math.ceil(seconds * _FPS)) / _FPS
+    frames = (
+        np.hstack([renderer.draw(_pose_at(clip, time)) for clip, renderer in zip(clips, renderers)])
+        for time in times
+    )
+    video.write_video(frames, path, _FPS, len(times))
 
 
 def _pose_at(clip: Clip, time: float) -> Pose:

@@ -11,7 +11,7 @@ from deepmimic import load_skill, write_motion
 from deepmimic.character import kinematics
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.bvh import euler_angles
-from deepmimic.motion.formats.gltf import bone_names
+from deepmimic.motion.formats.gltf_writer import bone_names
 from tests.motion import walker
 from tests.motion.rigs import joint_positions, rig_text
 from tests.motion.test_conversions import squat, twist_bones

@@ -58,7 +58,7 @@ def test_the_picture_shows_a_body_wider_than_it_is_tall(trot):
 
 def test_what_only_the_humanoid_can_do_is_refused(trot, tmp_path):
     (tmp_path / "rig.bvh").write_text(rig_text("cmu"))
-    with pytest.raises(th.FileError, match="only the humanoid's joints"):
+    with pytest.raises(th.FileError, match="only the humanoid's motion"):
         write_motion(trot, tmp_path / "a.bvh", skeleton=tmp_path / "rig.bvh")
     with pytest.raises(th.ConfigError, match="two characters"):
         join_motions([(trot, 1), (load_skill("walk").clip, 1)])

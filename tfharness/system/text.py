@@ -24,11 +24,11 @@ def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
-def read_text(path: PathLike, max_bytes: int) -> str:
-    """Return a file's text, with every line end as a newline.
+def read_bytes(path: PathLike, max_bytes: int) -> bytes:
+    """Return a file's content.
 
     Raises:
-        FileError: The file can't be read, is empty, or is larger than `max_bytes`.
+        FileError: The file can't be read, or is larger than `max_bytes`.
     """
     try:
         with open(path, "rb") as file:
@@ -43,7 +43,16 @@ def read_text(path: PathLike, max_bytes: int) -> str:
     if too_large or len(data) > max_bytes:
         raise FileError(f"{path} is larger than the limit of {max_bytes // MEGABYTE} MB.")
     check_not_pointer(data, path)
-    text = decode(data)
+    return data
+
+
+def read_text(path: PathLike, max_bytes: int) -> str:
+    """Return a file's text, with every line end as a newline.
+
+    Raises:
+        FileError: The file can't be read, is empty, or is larger than `max_bytes`.
+    """
+    text = decode(read_bytes(path, max_bytes))
     if not text or text.isspace():
         raise FileError(f"{path} is empty.")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip(_DOS_END_OF_FILE)

@@ -10,38 +10,25 @@ from deepmimic.character.loading import CharacterSource, load_character
 from deepmimic.character.model import Character
 from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import Clip
+from deepmimic.motion.formats import bvh_writer, captures, gltf_writer, robot
 from deepmimic.motion.formats.bvh_reader import read_bvh
-from deepmimic.motion.formats.bvh_writer import (
-    evenly_spaced,
-    read_back,
-    write_bvh,
-    write_on_skeleton,
-)
 from deepmimic.motion.formats.csv_table import holds_numbers
-from deepmimic.motion.formats.robot import (
-    read_robot_clip,
-    write_robot_clip,
-    write_robot_csv,
-)
+from deepmimic.motion.formats.scene import split_take
 from deepmimic.motion.limits import MAX_BYTES
+from deepmimic.motion.retarget.to_biped import to_biped
 from deepmimic.motion.retarget.to_humanoid import Fit, Retargeted, fit_humanoid, retarget
-from tfharness.errors import ConfigError, FileError
+from tfharness.errors import ConfigError, FileError, check_number
 from tfharness.system.files import PathLike, check_output, check_unused
 from tfharness.system.text import peek_text, read_json_object
 
-
-def _write_glb(clip: Clip, path: PathLike) -> None:
-    from deepmimic.motion.formats.gltf import write_glb  # its library is slow to import
-
-    write_glb(clip, path)
-
-
+#: Of the files that are read.
+SUFFIXES = (*robot.SUFFIXES, *captures.SUFFIXES)
 _WRITERS = {
-    ".txt": write_robot_clip,
-    ".json": write_robot_clip,
-    ".csv": write_robot_csv,
-    ".bvh": write_bvh,
-    ".glb": _write_glb,
+    ".txt": robot.write_robot_clip,
+    ".json": robot.write_robot_clip,
+    ".csv": robot.write_robot_csv,
+    ".bvh": bvh_writer.write_bvh,
+    ".glb": gltf_writer.write_glb,
 }
 
 
@@ -52,12 +39,13 @@ def read_motion(
     fps: float | None = None,
     quaternion_order: str | None = None,
 ) -> Clip:
-    """Reads a clip of DeepMimic's or motion_imitation's or a CSV, or converts a BVH file.
+    """Reads a character's own clip, or a human's motion, which it puts on the character.
 
     Args:
-        path: The file. Its content shows its format.
+        path: BVH, FBX, glTF or SMPL; or a clip as JSON, as a CSV or as GMR's pickle. `FILE#TAKE`
+            picks one of several takes or figures, by its name or number.
         character: Whose motion it is, as for `load_character`. The default is the humanoid.
-        fps: The frame rate of a CSV that has no column of times. The default is 30.
+        fps: The frame rate of a CSV, or of SMPL or GMR, in place of the file's own or else 30.
         quaternion_order: "wxyz" or "xyzw", for a CSV or a robot's clip. By default it is the
             format's own, or the one that keeps the character upright.
 
@@ -66,13 +54,38 @@ def read_motion(
 
     Raises:
         FileError: The file can't be read, is damaged, is past a limit, or is another character's.
+        ConfigError: It is a human's motion, and the character isn't a biped.
     """
     character = load_character(character)
-    if peek_text(path).startswith("glTF"):
-        raise FileError(f"{path} is glTF, which can be written but not read. Export it as BVH.")
-    if is_bvh(path):
-        return convert_bvh(path, character=character).clip
-    return read_robot_clip(path, character, fps, quaternion_order)
+    return on_character(read_source(path, character, fps, quaternion_order).clip, character)
+
+
+def read_source(
+    path: PathLike,
+    character: Character,
+    fps: float | None = None,
+    quaternion_order: str | None = None,
+    joint_map: Mapping[str, str] | None = None,
+    up: str | None = None,
+    in_place: bool = False,
+) -> Retargeted:
+    """The character's own clip as it is, or a human's motion on the humanoid's joints."""
+    if fps is not None:
+        check_number("fps", fps, 0.001, 100_000)
+    bvh = captures.read_capture(path, fps)
+    if bvh is None:
+        return Retargeted(robot.read_robot_clip(path, character, fps, quaternion_order))
+    for body in [] if joint_map or up else [character, humanoid()]:
+        own = bvh_writer.read_back(bvh, body) or gltf_writer.read_back(bvh, body)
+        if own is not None:
+            return Retargeted(own, 0.0)
+    body = character if character.has_joints_of(humanoid()) else humanoid()
+    return retarget(_fit(bvh, path, body, joint_map, up), in_place)
+
+
+def on_character(clip: Clip, character: Character) -> Clip:
+    """A clip from `read_source`, retargeted unless it is the character's already."""
+    return clip if clip.character == character else to_biped(clip, character)
 
 
 def write_motion(clip: Clip, path: PathLike, skeleton: PathLike | Fit | None = None) -> None:
@@ -93,38 +106,14 @@ def write_motion(clip: Clip, path: PathLike, skeleton: PathLike | Fit | None = N
     if skeleton is None:
         _WRITERS[Path(path).suffix.lower()](clip, path)
     elif isinstance(skeleton, Fit):
-        write_on_skeleton(clip, skeleton, path)
+        bvh_writer.write_on_skeleton(clip, skeleton, path)
     else:
-        write_on_skeleton(clip, read_skeleton(skeleton, clip.character), path)
+        bvh_writer.write_on_skeleton(clip, read_skeleton(skeleton, clip.character), path)
 
 
 def as_written(clip: Clip, path: PathLike) -> Clip:
     """The clip with the frames that `write_motion` gives it in this file."""
-    return evenly_spaced(clip) if Path(path).suffix.lower() == ".bvh" else clip
-
-
-def is_bvh(path: PathLike) -> bool:
-    """Whether a file is BVH: by its content where that tells, and otherwise by its name."""
-    start = peek_text(path).lstrip().lower()
-    return start.startswith("hierarchy") or (
-        Path(path).suffix.lower() == ".bvh" and not start.startswith("{")
-    )
-
-
-def convert_bvh(
-    path: PathLike,
-    joint_map: Mapping[str, str] | None = None,
-    up: str | None = None,
-    character: Character | None = None,
-    in_place: bool = False,
-) -> Retargeted:
-    """Retargets a BVH file. One on the character's own skeleton is taken as it is."""
-    character = character or humanoid()
-    bvh = read_bvh(path)
-    own = None if joint_map or up else read_back(bvh, character)
-    if own is not None:
-        return Retargeted(own, 0.0, {})
-    return retarget(_fit(bvh, path, character, joint_map, up), in_place)
+    return bvh_writer.evenly_spaced(clip) if Path(path).suffix.lower() == ".bvh" else clip
 
 
 def read_skeleton(
@@ -142,7 +131,8 @@ def check_motion_output(
 ) -> None:
     """Refuses a name that `write_motion` would, and any file but a motion to `overwrite`."""
     _check_name(path, on_skeleton)
-    check_output(path, "a motion", _holds_motion, inputs=inputs)
+    files = [split_take(one)[0] if isinstance(one, (str, Path)) else one for one in inputs]
+    check_output(path, "a motion", _holds_motion, inputs=files)
     check_unused(path, overwrite)
 
 

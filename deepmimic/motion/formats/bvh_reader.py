@@ -9,13 +9,11 @@ from typing import Iterator, NoReturn
 import numpy as np
 
 from deepmimic.motion.bvh import CHANNEL_NAMES, Bvh, Joint
-from deepmimic.motion.limits import MAX_BYTES, MAX_FRAMES, MAX_MAGNITUDE
+from deepmimic.motion.limits import MAX_BYTES, MAX_DEPTH, MAX_FRAMES, MAX_JOINTS, MAX_MAGNITUDE
 from tfharness.errors import FileError
 from tfharness.system.files import PathLike
 from tfharness.system.text import read_text
 
-MAX_JOINTS = 2000
-MAX_DEPTH = 200
 _MAX_HIERARCHY_CHARACTERS = 4_000_000
 _ASSUMED_FRAME_TIME = 1 / 30
 

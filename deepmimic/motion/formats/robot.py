@@ -1,4 +1,4 @@
-"""Any character's clips, in the axes of its own files: DeepMimic's, motion_imitation's, and CSV."""
+"""Any character's clips, in the axes of its own files: JSON, CSV and GMR's pickles."""
 
 from __future__ import annotations
 
@@ -8,17 +8,20 @@ from typing import Any, Mapping, NamedTuple
 import numpy as np
 
 from deepmimic.character import kinematics
+from deepmimic.character.humanoid import humanoid
+from deepmimic.character.landmarks import is_biped
 from deepmimic.character.model import Character
 from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.contact import foot_slip
 from deepmimic.motion.formats import clip_file
 from deepmimic.motion.formats.csv_table import read_table, write_table
-from tfharness.errors import ConfigError, FileError, check_number
+from deepmimic.motion.formats.gmr import read_gmr
+from deepmimic.motion.limits import DEFAULT_FPS
+from tfharness.errors import ConfigError, FileError
 from tfharness.system.files import PathLike
 from tfharness.system.text import peek_text
 
-DEFAULT_FPS = 30.0
 QUATERNION_ORDERS = ("wxyz", "xyzw")
 #: For each axis that may be up in a file, the rotation from that world to ours.
 _TO_Y_UP = {"y": quat.IDENTITY, "z": quat.about(quat.X, -np.pi / 2)}
@@ -51,25 +54,22 @@ class _Reading(NamedTuple):
     up: str
 
 
-def is_csv(path: PathLike) -> bool:
-    """Whether a file is a table: by its name, unless it holds JSON."""
-    start = peek_text(path).lstrip()
-    return Path(path).suffix.lower() in (".csv", ".tsv") and not start.startswith("{")
-
-
 def read_robot_clip(
     path: PathLike,
     character: Character,
     fps: float | None = None,
     quaternion_order: str | None = None,
 ) -> Clip:
-    """Reads a clip, and turns it to our axes. Its warnings say what was assumed."""
-    if fps is not None:
-        check_number("fps", fps, 0.001, 100_000)
+    """Reads a clip, and turns it to our axes. Its warnings say what was assumed.
+
+    A biped may be given one of the humanoid's clips, which then stays the humanoid's.
+    """
     if quaternion_order not in (None, *QUATERNION_ORDERS):
         raise ConfigError(f"quaternion_order must be wxyz or xyzw, not {quaternion_order!r}.")
-    read = _read_csv if is_csv(path) else _read_json
+    is_json = peek_text(path).lstrip().startswith("{")
+    read = _read_json if is_json else _READERS.get(Path(path).suffix.lower(), _read_json)
     contents = read(path, character, fps)
+    character = contents.clip.character
     if contents.is_ordered and quaternion_order not in (None, *contents.orders):
         raise FileError(
             f"{path}: its header has the quaternion as {contents.orders[0]}, but "
@@ -89,7 +89,7 @@ def read_robot_clip(
     if not known_up:
         notes.append(f"Assumed that {up} is up in it.")
     clip = _in_our_axes(contents.clip, order, up)
-    if order == "xyzw" and not is_csv(path):  # pybullet's base pose, that of the centre of mass
+    if order == "xyzw" and read is _read_json:  # pybullet's base pose, that of the centre of mass
         levers = quat.rotate(clip.rotations[:, 0], character.centres[0])
         clip = clip.replace(root_positions=clip.root_positions - levers)
     return _noted(clip, notes)
@@ -118,6 +118,8 @@ def _read_json(path: PathLike, character: Character, fps: float | None) -> _Cont
     content = clip_file.read_content(path, character)
     if "frameduration" in content or "loopmode" in content:
         return _read_motion_imitation(content, path, character, fps)
+    if _is_the_humanoids(content.get("frames"), character):
+        character = humanoid()
     layout = clip_file.Layout(character)
     rows = clip_file.read_rows(content.get("frames"), len(layout.names), character, path)
     rows[:, layout.hinge_columns] *= character.clip_signs[character.hinges]
@@ -130,6 +132,21 @@ def _read_json(path: PathLike, character: Character, fps: float | None) -> _Cont
         QUATERNION_ORDERS if order is None else (order,),
         _choice(content, "Up", tuple(_TO_Y_UP), path),
     )
+
+
+def _is_the_humanoids(frames: object, character: Character) -> bool:
+    """Whether a clip that another biped was given has the humanoid's frames."""
+    layout = clip_file.Layout(humanoid())
+    first = frames[0] if isinstance(frames, list) and frames else None
+    if not isinstance(first, list) or len(first) != len(layout.names):
+        return False
+    if len(first) == len(clip_file.Layout(character).names):
+        quaternions = clip_file.read_rows([first], len(first), character, "")[
+            0, layout.ball_columns
+        ]
+        if len(character.balls) or not np.allclose(quat.dot(quaternions, quaternions), 1, atol=0.1):
+            return False
+    return is_biped(character)
 
 
 def _read_motion_imitation(
@@ -188,6 +205,14 @@ def _read_csv(path: PathLike, character: Character, fps: float | None) -> _Conte
         notes.append("It ends as it begins; assumed that it loops.")
     orders = (table.quaternion_order,) if table.quaternion_order else QUATERNION_ORDERS
     return _Contents(_noted(clip, notes), orders, is_ordered=bool(table.quaternion_order))
+
+
+def _read_pickle(path: PathLike, character: Character, fps: float | None) -> _Contents:
+    return _Contents(read_gmr(path, character, fps), ("xyzw",), "z")
+
+
+_READERS = {".csv": _read_csv, ".tsv": _read_csv, ".pkl": _read_pickle, ".pickle": _read_pickle}
+SUFFIXES = (".txt", ".json", ".csv", ".pkl")
 
 
 def _choice(

@@ -33,12 +33,13 @@ class Retargeted(NamedTuple):
     Attributes:
         clip: The humanoid's motion.
         error_degrees: The mean angle between the file's upper and lower limbs and the humanoid's.
+            None if the file was a clip.
         findings: What was worked out: the joint map, the up axis and the scale.
     """
 
     clip: Clip
-    error_degrees: float
-    findings: dict[str, object]
+    error_degrees: float | None = None
+    findings: Mapping[str, object] = {}
 
 
 class Fit(NamedTuple):
@@ -91,7 +92,7 @@ def fit_humanoid(
     """Finds a human skeleton's joints, axes and size, and gives the humanoid its motion."""
     if not character.has_joints_of(humanoid()):
         raise ConfigError(
-            f"a human skeleton fits only the humanoid's joints, not the {character.name}'s."
+            f"only the humanoid's motion can go on a human skeleton, not the {character.name}'s."
         )
     if up is not None and up not in AXES:
         raise ConfigError(f"the up axis must be one of {', '.join(AXES)}, not {up!r}.")
@@ -112,6 +113,12 @@ def fit_humanoid(
     rest = Capture.of(bvh, posed, bvh.rest_values())
     _check_lengths(motion)
     warnings += implausible_limbs(bvh, joints)
+
+    if not rest.stands() and not bvh.hierarchy:
+        warnings.append(
+            "It holds no rest pose, so the tilt of its pelvis, chest and head is a guess. Export "
+            "it with its skinned mesh, or as glTF or BVH."
+        )
 
     up = up or find_up_axis(motion, rest)
     leg = [character.offsets[character.index[name]] for name in ("left_knee", "left_ankle")]

@@ -6,16 +6,19 @@ floor, and no bone is rotated.
 
 from __future__ import annotations
 
+import lazy_loader
 import numpy as np
-import pygltflib as gltf
 
 from deepmimic.character import kinematics
 from deepmimic.character.model import Character
 from deepmimic.character.surface import Mesh, body_mesh
 from deepmimic.geometry import quaternion as quat
+from deepmimic.motion.bvh import Bvh
 from deepmimic.motion.clip import Clip
 from deepmimic.motion.key_frames import chunks
 from tfharness.system.files import PathLike, atomic_path
+
+gltf = lazy_loader.load("pygltflib")  # slow to import
 
 #: From the character's world, in which it faces +x, to glTF's.
 TO_GLTF = quat.about(quat.Y, -np.pi / 2)
@@ -38,8 +41,8 @@ _HUMAN_BONES = {
     },
 }
 _COLOUR = [0.89, 0.26, 0.02, 1.0]
-_COMPONENTS = {"float32": gltf.FLOAT, "uint16": gltf.UNSIGNED_SHORT, "uint32": gltf.UNSIGNED_INT}
-_TYPES = {(): gltf.SCALAR, (3,): gltf.VEC3, (4,): gltf.VEC4, (4, 4): gltf.MAT4}
+_COMPONENTS = {"float32": 5126, "uint16": 5123, "uint32": 5125}
+_TYPES = {(): "SCALAR", (3,): "VEC3", (4,): "VEC4", (4, 4): "MAT4"}
 
 
 def bone_names(character: Character) -> list[str]:
@@ -64,6 +67,29 @@ def write_glb(clip: Clip, path: PathLike) -> None:
     _add_animation(document, clip, rotations)
     with atomic_path(path) as temporary:
         temporary.write_bytes(document.to_bytes())
+
+
+def read_back(bvh: Bvh, character: Character) -> Clip | None:
+    """The motion as it is if the skeleton is the one that `write_glb` writes, and else None."""
+    places = {joint.name: index for index, joint in enumerate(bvh.joints)}
+    if not places.keys() >= set(bone_names(character)):
+        return None
+    bones = [places[name] for name in bone_names(character)]
+    joints, rest = _rest_pose(character)
+    offsets = np.array([bvh.joints[bone].offset for bone in bones[1:]])
+    if not np.allclose(offsets, joints[1:] - joints[character.parents[1:]], atol=1e-4):
+        return None
+    positions, turns = bvh.world(bones, bvh.values)
+    world = quat.between(TO_GLTF, quat.multiply(turns, rest))
+    still = np.zeros_like(positions)
+    rotations = kinematics.inverse(
+        character, kinematics.Links(still, world, still, still)
+    ).rotations
+    if (np.abs(rotations[:, character.hinges, :2]) > 1e-3).any():  # edited, and no longer hinges
+        return None
+    times = np.arange(len(rotations)) * bvh.frame_time
+    root = quat.rotate(quat.conjugate(TO_GLTF), positions[:, 0])
+    return Clip(times, root, quat.positive(rotations), len(times) == 1, bvh.warnings, character)
 
 
 class _Document:
@@ -114,8 +140,7 @@ def _rest_pose(character: Character) -> tuple[np.ndarray, np.ndarray]:
         pose.rotations[character.index["left_shoulder"]] = quat.about(quat.X, np.pi / 2)
     links = kinematics.forward(character, pose)
     joints = kinematics.joint_positions(character, links)
-    lowest = body_mesh(character).posed(joints, links.rotations).vertices[:, 1].min()
-    return joints - lowest * quat.Y, links.rotations
+    return joints - kinematics.clearances(character, links).min() * quat.Y, links.rotations
 
 
 def _add_skin(document: _Document, name: str, mesh: Mesh, joints: np.ndarray) -> None:
