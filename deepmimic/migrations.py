@@ -22,7 +22,9 @@ SECTION = "deepmimic"
 FORMAT = 3
 
 # What each of these was before it could be set.
-_CURRICULUM = {"repeat_chance": 0.0, "repeat_spread": 0.0, "random_push": 0.0, "steer_chance": 0.0}
+_CURRICULUM = dict.fromkeys(
+    ("first_frame_chance", "repeat_chance", "repeat_spread", "random_push", "steer_chance"), 0.0
+)
 _REHEARSAL = {"rehearsal_steps": 0, "rehearsal_residual_scale": 0.0, "rehearsal_obs_noise": 0.0}
 _CHARACTER = {"motor_kind": "bounded_pd", "ignores_rest_overlaps": True}
 _EPISODE = {"clip": 0, "yaw": 0.0, "goal": np.nan, "shove": 0.0, "shove_steps": 0}

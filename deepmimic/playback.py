@@ -26,7 +26,6 @@ from tfharness.system.files import PathLike
 _ONLY = np.array([0])  # the character's index
 #: Newtons for each kilogram of the character, unless the user has chosen a push.
 _CLICK_FORCE = 3.0
-_KEY_DEGREES_PER_SECOND = 60.0
 #: How long each of several headings lasts when there is no end to share out.
 HEADING_SECONDS = 5.0
 
@@ -174,7 +173,8 @@ class Playback:
                     self._task.pushes.shove(0, self._click_force * window.shove)
                 if window.steering:
                     self._headings = self._headings or [0.0]
-                    self._steered += window.steering * _KEY_DEGREES_PER_SECOND * self.step_seconds
+                    turn = np.degrees(self._task.rules.steer_rate * self.step_seconds)
+                    self._steered += window.steering * turn
         except KeyboardInterrupt as stop:
             if type(stop) is not KeyboardInterrupt:  # SIGTERM, which abandons the work
                 raise

@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Sequence
 
+from deepmimic.character.humanoid import humanoid
 from deepmimic.character.loading import CharacterSource
 from deepmimic.character.model import Character
 from deepmimic.legacy import checkpoint as legacy
@@ -14,6 +15,7 @@ from deepmimic.migrations import read_checkpoint
 from deepmimic.record import Record
 from deepmimic.sim.env import DeepMimicEnv
 from deepmimic.skills.catalogue import (
+    TRACKER,
     Skill,
     SkillSource,
     ambiguous_name,
@@ -38,13 +40,13 @@ PYBULLET = "pybullet"
 def load_policy(
     skill: SkillSource, policy: PathLike | None = None, *, character: CharacterSource = None
 ) -> NeuralPolicy:
-    """Load the policy that ships for a skill, or another one.
+    """Load the policy that ships for a skill, or another one. Your own clip gets the tracker.
 
     Args:
         skill: A skill's name, a clip or its path, or a `Skill`. If `policy` is left out, this may
             also be a checkpoint or a run folder.
-        policy: A checkpoint of ours, a run folder, a pybullet `.ckpt` prefix, or "pybullet" for
-            the policy that pybullet ships.
+        policy: A checkpoint of ours, a run folder, a pybullet `.ckpt` prefix, "tracker", or
+            "pybullet" for the policy that pybullet ships.
         character: Whose clip it is, as for `load_character`. By default the humanoid's.
 
     Returns:
@@ -134,6 +136,8 @@ def find_policy(skill: Skill, policy: PathLike | None) -> Path:
         return named_policy(policy)
     if policy is None and skill.stock and policy_path(skill.name).exists():
         return policy_path(skill.name)
+    if policy is None and skill.clip.character.has_joints_of(humanoid()):
+        return policy_path(TRACKER)
     pybullets = legacy.shipped_prefix(skill.name) if skill.stock else None
     if pybullets is None:
         problem = "No policy ships" if policy is None else "pybullet ships no policy"
@@ -145,8 +149,10 @@ def find_policy(skill: Skill, policy: PathLike | None) -> Path:
 
 
 def named_policy(policy: PathLike) -> Path:
-    """The path itself if it exists, or else the shipped policy's if it is a stock skill's name."""
-    name = None if os.path.exists(policy) else stock_name(policy)
+    """The path itself if it exists, or else the shipped policy that has this name, if any."""
+    if os.path.exists(policy):
+        return Path(policy)
+    name = TRACKER if policy == TRACKER else stock_name(policy)
     return Path(policy) if name is None else policy_path(name)
 
 

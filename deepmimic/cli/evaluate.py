@@ -5,7 +5,12 @@ from __future__ import annotations
 import argparse
 import dataclasses
 
-from deepmimic.cli.common import add_skill_and_policy, played_rules, skill_and_policy
+from deepmimic.cli.common import (
+    add_skill_and_policy,
+    played_rules,
+    skill_and_policy,
+    training_advice,
+)
 from tfharness.errors import check_integer
 from tfharness.system.machine import usable_cores
 from tfharness.system.progress import progress_bar
@@ -45,4 +50,5 @@ def evaluate(args: argparse.Namespace) -> Result:
             progress=bar.update,
             **rules,
         )
-    return Result({"skill": skill.name, **dataclasses.asdict(score)}, f"{skill.name}: {score}")
+    lines = [f"{skill.name}: {score}", *training_advice(args, skill, score)]
+    return Result({"skill": skill.name, **dataclasses.asdict(score)}, "\n".join(lines))

@@ -7,14 +7,26 @@ import contextlib
 import dataclasses
 import math
 import re
+from typing import TYPE_CHECKING
 
-from deepmimic.cli.common import add_skill_and_policy, played_rules, skill_and_policy
+from deepmimic.cli.character import clip_options
+from deepmimic.cli.clips import part_files
+from deepmimic.cli.common import (
+    add_skill_and_policy,
+    played_rules,
+    routine_parts,
+    skill_and_policy,
+    training_advice,
+)
 from deepmimic.cli.viewing import add_view_flags
 from deepmimic.viewing.view import MAX_SECONDS, View
 from tfharness.errors import ConfigError, check_positive, warn
 from tfharness.system.files import check_output
 from tfharness.system.output import say
 from tfharness.toolkit import Commands, Result, add_command, count
+
+if TYPE_CHECKING:
+    from deepmimic.skills.catalogue import Skill
 
 _HEADLESS_SECONDS = 20.0
 _VIDEO_SECONDS = 6.0
@@ -37,7 +49,7 @@ def add_to(commands: Commands) -> None:
         "--seconds",
         type=float,
         metavar="S",
-        help="default: 20 headless, 6 of video, no end in a window",
+        help="default: 20 headless, 6 of video, or a longer clip's length; no end in a window",
     )
     add(
         "--seed",
@@ -76,9 +88,9 @@ def run(args: argparse.Namespace) -> Result:
         raise ConfigError(
             "--gui needs a display, and none can be opened. Use --video FILE, or --headless."
         )
-    seconds = args.seconds or _default_seconds(args, has_window)
 
     skill, policy = skill_and_policy(args)
+    seconds = args.seconds or _default_seconds(args, has_window, skill)
     with policy, contextlib.ExitStack() as stack:
         skeleton = None
         if args.skeleton is not None:
@@ -109,6 +121,7 @@ def run(args: argparse.Namespace) -> Result:
     lines = [f"{skill.name}: {score}"]
     if score.fall_time is None and playback.first_fall() is not None:
         lines.append(f"It fell {playback.first_fall():.1f} s after a start.")
+    lines += training_advice(args, skill, score)
     lines += [f"Wrote {path}." for path in written.values()]
     return Result({"skill": skill.name, **dataclasses.asdict(score), **written}, "\n".join(lines))
 
@@ -121,14 +134,15 @@ def _headings(text: str) -> list[float]:
     raise argparse.ArgumentTypeError(f"{text!r} isn't a list of degrees, such as 0,90,-45")
 
 
-def _default_seconds(args: argparse.Namespace, window: bool) -> float:
+def _default_seconds(args: argparse.Namespace, window: bool, skill: Skill) -> float:
     from deepmimic.playback import HEADING_SECONDS
 
     if window and not args.video:
         return math.inf
     if args.headings:
         return min(HEADING_SECONDS * len(args.headings), MAX_SECONDS)
-    return _VIDEO_SECONDS if args.video else _HEADLESS_SECONDS
+    least = _VIDEO_SECONDS if args.video else _HEADLESS_SECONDS
+    return min(max(least, skill.clip.duration), MAX_SECONDS)
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
@@ -141,6 +155,7 @@ def _check_outputs(args: argparse.Namespace) -> None:
         args.skeleton,
         getattr(args, "character", None),
         *args.inputs,
+        *(part_files(routine_parts(args), clip_options(args)) if routine_parts(args) else []),
     ]
     if args.video is not None:
         check_video(args.video, args.size)

@@ -322,7 +322,7 @@ class DeepMimicEnv(_GYM.Env):
         return self.task.pushes.last[0].copy()
 
     def steer(self, degrees: float) -> None:
-        """Turn the reference, at 63 degrees a second, until it has a new heading.
+        """Turn the reference, at `steer_rate`, until it has a new heading.
 
         Args:
             degrees: How far to the left of the clip's own way to head. A reset returns to 0.

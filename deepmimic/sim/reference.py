@@ -9,9 +9,6 @@ from deepmimic.geometry import quaternion as quat
 from deepmimic.motion.key_frames import HORIZONTAL, Moments
 from deepmimic.motion.library import MotionLibrary
 
-#: Radians a second by which a steered reference turns.
-STEERING_RATE = 1.1
-
 
 class Reference:
     """Where each character's reference is in its clip, and where it stands in the world.
@@ -27,9 +24,12 @@ class Reference:
         goals: `[characters]`, the yaw that each is being steered to, or NaN.
     """
 
-    def __init__(self, motions: MotionLibrary, step_seconds: float, characters: int) -> None:
+    def __init__(
+        self, motions: MotionLibrary, step_seconds: float, steer_rate: float, characters: int
+    ) -> None:
         self._motions = motions
         self._step_seconds = step_seconds
+        self._turn_per_step = steer_rate * step_seconds
         self.clips = np.zeros(characters, int)
         self.starts = np.zeros(characters)
         self.steps = np.zeros(characters, int)
@@ -83,7 +83,7 @@ class Reference:
         left = (self.goals[indices] - self.yaws[indices] + np.pi) % (2 * np.pi) - np.pi
         if np.isnan(left).all():
             return
-        limit = STEERING_RATE * self._step_seconds
+        limit = self._turn_per_step
         before = self._yawed(indices, positions)
         self.yaws[indices] += np.clip(np.nan_to_num(left), -limit, limit)
         self.shifts[indices] += before - self._yawed(indices, positions)

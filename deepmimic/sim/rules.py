@@ -31,6 +31,7 @@ class TaskConfig:
             the box, or the plane with pybullet's interfaces.
         sync_char_root_rot: Whether each new cycle also turns the reference to the character's
             heading. None means the skill's own, which is False unless an arg file says otherwise.
+        steer_rate: Radians a second by which a steered reference turns.
     """
 
     interface: str = "native"
@@ -38,9 +39,11 @@ class TaskConfig:
     substeps: int = 8
     floor: str | None = None
     sync_char_root_rot: bool | None = None
+    steer_rate: float = 1.1
 
     def __post_init__(self) -> None:
         self.physics([])  # which checks the other fields
+        check_positive("steer_rate", self.steer_rate)
         if self.sync_char_root_rot not in (None, False, True):
             raise ConfigError(
                 f"sync_char_root_rot must be true or false, not {self.sync_char_root_rot!r}."
@@ -67,6 +70,8 @@ class Curriculum:
         max_height_error: An episode is terminated once the root is more than this many metres
             above or below the clip's.
         min_reward: An episode is terminated once a step earns less than this.
+        first_frame_chance: The share of episodes that start a clip from its first frame, if it
+            doesn't loop. Hardly any other episode passes through its first moments.
         repeat_chance: How often an episode that failed within 2 s is played again from its start.
             Hard starts would otherwise get few of the steps.
         repeat_spread: A repeated episode starts up to this many seconds earlier or later.
@@ -79,6 +84,7 @@ class Curriculum:
     max_root_angle: float = math.inf
     max_height_error: float = math.inf
     min_reward: float = 0.0
+    first_frame_chance: float = 0.0
     repeat_chance: float = 0.0
     repeat_spread: float = 0.0
     random_push: float = 0.0
@@ -88,7 +94,7 @@ class Curriculum:
         for name in ("max_seconds", "max_root_angle", "max_height_error"):
             if getattr(self, name) != math.inf:
                 check_positive(name, getattr(self, name))
-        for name in ("min_reward", "repeat_chance", "steer_chance"):
+        for name in ("min_reward", "first_frame_chance", "repeat_chance", "steer_chance"):
             check_number(name, getattr(self, name), 0, 1)
         check_number("repeat_spread", self.repeat_spread, 0, EPISODE_SECONDS)
         check_number("random_push", self.random_push, 0, MAX_PUSH)
@@ -97,6 +103,10 @@ class Curriculum:
 @dataclasses.dataclass(frozen=True)
 class Rules(Curriculum, TaskConfig):
     """The options of the environments and of `evaluate`: a task, a curriculum, and two more.
+
+    From `TaskConfig`: interface, engine, substeps, floor, sync_char_root_rot and steer_rate. From
+    `Curriculum`: max_seconds, max_root_angle, max_height_error, min_reward, first_frame_chance,
+    repeat_chance, repeat_spread, random_push and steer_chance.
 
     Attributes:
         fall_contact_bodies: The links, by index or name, whose touching the floor is a fall. None

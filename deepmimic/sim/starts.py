@@ -67,5 +67,7 @@ class Starts:
         else:
             if np.isnan(failed) or uniform(seed, "same clip") >= _SAME_CLIP_CHANCE:
                 clip = self._motions.draw(uniform(seed, "clip"))
+            if not self._motions.loops[clip] and uniform(seed, "first") < rules.first_frame_chance:
+                share = 0.0
             return clip, share * self._motions.durations[clip]
         return clip, start % duration if self._motions.loops[clip] else np.clip(start, 0, duration)

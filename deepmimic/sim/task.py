@@ -57,7 +57,7 @@ class Task:
         self.character = engine.character
         self.step_seconds = engine.config.step_seconds
         self.pushes = Pushes(motions, rules, self.step_seconds, engine.count)
-        self._reference = Reference(motions, self.step_seconds, engine.count)
+        self._reference = Reference(motions, self.step_seconds, rules.steer_rate, engine.count)
         self._starts = Starts(motions, rules, engine.count)
 
     def seed(self, indices: np.ndarray, seeds: Sequence[int]) -> None:

@@ -15,10 +15,11 @@ import numpy as np
 
 from deepmimic.assets import installed_data, pybullet_data
 from deepmimic.character.humanoid import humanoid
+from deepmimic.character.landmarks import is_biped
 from deepmimic.character.loading import CharacterSource, load_character
 from deepmimic.character.model import Character
 from deepmimic.motion.clip import Clip
-from deepmimic.motion.formats import read_motion
+from deepmimic.motion.formats import read_motion, split_take
 from deepmimic.motion.review import review
 from deepmimic.skills import clip_lists
 from tfharness import checkpoint
@@ -31,6 +32,8 @@ FOLDER = Path(__file__).parent
 CATALOGUE: dict[str, Any] = json.loads((FOLDER / "catalogue.json").read_text())
 #: Before a stock skill's name, this says that no file of that name is meant.
 STOCK_PREFIX = "stock:"
+#: The name of the policy that plays any clip of the humanoid.
+TRACKER = "tracker"
 _MOTIONS = Path("data", "motions")
 #: A link that comes within this many metres of the floor in a user's clip may touch it.
 _NEAR_FLOOR = 0.025
@@ -84,7 +87,7 @@ def clip_path(name: str) -> Path:
 
 
 def policy_path(name: str) -> Path:
-    """Where our policy for a stock skill is, if we ship one."""
+    """Where the tracker is, or our policy for a stock skill if we ship one."""
     return FOLDER / "policies" / f"{name}.tfh"
 
 
@@ -105,8 +108,8 @@ def find_clip(source: PathLike, character: Character | None = None) -> Path:
     """
     text = os.fspath(source)
     installed = _installed_clip(_bare_name(text), character or humanoid())
-    if installed is None and not os.path.exists(text):
-        if character is not None and not character.has_joints_of(humanoid()):
+    if installed is None and not os.path.exists(split_take(text)[0]):
+        if character is not None and not is_biped(character):
             raise ConfigError(f"{text!r} is no file. Give a clip of the {character.name}.")
         close = difflib.get_close_matches(text, CATALOGUE, 1)
         hint = f"Did you mean {close[0]}?" if close else f"The skills: {', '.join(CATALOGUE)}."
@@ -142,7 +145,7 @@ def load_skill(
     2.5 cm of it. Any other link's touching it is a fall.
 
     Args:
-        source: A stock skill's name, the path of a clip or a BVH file, a `Clip` or a `Skill`.
+        source: A stock skill's name, a file for `read_motion`, a `Clip` or a `Skill`.
         character: Whose clip it is, as for `load_character`. By default the humanoid's, unless
             `source` is a `Clip` or a `Skill`, which know their own.
         fps: The frame rate of a CSV, as for `read_motion`.
@@ -219,7 +222,7 @@ def _bare_name(text: str) -> str:
 
 
 def _installed_clip(name: str, character: Character) -> Path | None:
-    """A robot's clips are named after it, as in laikago_walk.txt."""
+    """A robot's clips are named after it, as in laikago_walk.txt. A biped gets the humanoid's."""
     if name in CATALOGUE and character.has_joints_of(humanoid()):
         return clip_path(name)
     stems = name, f"{character.name}_{name}"
@@ -227,7 +230,7 @@ def _installed_clip(name: str, character: Character) -> Path | None:
         for path in (folder / _MOTIONS).glob(f"{glob.escape(character.name)}_*.txt"):
             if path.stem in stems:
                 return path
-    return None
+    return clip_path(name) if name in CATALOGUE and is_biped(character) else None
 
 
 def _is_installed(path: Path) -> bool:

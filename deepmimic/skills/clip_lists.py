@@ -7,12 +7,12 @@ import re
 from pathlib import Path
 
 from deepmimic.assets import installed_data
+from deepmimic.motion.formats import SUFFIXES, split_take
 from tfharness.errors import FileError
 from tfharness.system.text import read_json_object, read_text
 
-MAX_CLIPS = 1000
+MAX_CLIPS = 5000
 _MAX_LIST_BYTES = 2**20
-_CLIP_SUFFIXES = ".txt", ".json", ".bvh", ".csv"
 
 
 def clip_files(path: Path) -> list[tuple[Path, float]] | None:
@@ -25,7 +25,7 @@ def clip_files(path: Path) -> list[tuple[Path, float]] | None:
         files = [
             (file, 1.0)
             for file in sorted(path.iterdir())
-            if file.suffix.lower() in _CLIP_SUFFIXES and not file.name.startswith(".")
+            if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
         ]
     elif _is_list(path):
         files = _listed(path)
@@ -62,6 +62,6 @@ def _listed(path: Path) -> list[tuple[Path, float]]:
 def _find(name: str, list_path: Path) -> Path:
     """The original's paths start at its checkout, two folders above its lists."""
     for folder in (*list(list_path.absolute().parents)[:3], Path(), *installed_data()):
-        if os.path.isfile(folder / name):
+        if os.path.isfile(split_take(folder / name)[0]):
             return folder / name
     raise FileError(f"{list_path} names {name[:200]!r}, which doesn't exist.")

@@ -95,7 +95,7 @@ def _source(request: Request) -> warm_start.Source | None:
     config = resolve(request.skills, request.settings)
     if request.from_scratch or not config.rehearsal.rehearsal_steps:
         return None
-    base = warm_start.Source(base_model.PATH)
+    base = warm_start.Source(base_model.PATHS[config.task.engine])
     if not character.has_joints_of(base.record.character):
         return None
     if base.fits(request.settings):

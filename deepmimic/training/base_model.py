@@ -1,24 +1,46 @@
-"""Policies that know many clips, such as the base model, as a start for a policy that knows one."""
+"""Policies that know many clips, the base models, as a start for a policy that knows one."""
 
 from __future__ import annotations
 
+import dataclasses
 from pathlib import Path
-from typing import Mapping
+from typing import Any, Mapping
 
 import numpy as np
 
 from deepmimic.character.kinematics import Body
+from deepmimic.engine.base import BULLET, MUJOCO
+from deepmimic.migrations import read_checkpoint
 from deepmimic.motion.key_frames import Moments
+from deepmimic.policies import open_policy
+from deepmimic.record import Record
 from deepmimic.sim.interfaces import LookaheadInterface, NativeInterface
-from deepmimic.skills.catalogue import FOLDER
+from deepmimic.skills.catalogue import FOLDER, TRACKER, policy_path
+from tfharness import checkpoint
 
-#: The humanoid's policy and world model for all clips. `scripts/make-base-model` makes it.
-PATH: Path = FOLDER / "base.tfh"
+#: For each engine, the humanoid's policy and world model for all clips. `scripts/make-base-model`
+#: and `scripts/make-tracker` make them.
+PATHS: Mapping[str | None, Path] = {BULLET: FOLDER / "base.tfh", MUJOCO: policy_path(TRACKER)}
 
 _KERNEL = "actor/trunk/0/kernel"
 _BIAS = "actor/trunk/0/bias"
 _MOMENTS = 512
 _RIDGE = 1e-3
+
+
+def ship(run: Path, out: Path, command: str, **task: Any) -> None:
+    """Write a run's latest policy and world model without its clips, and the command that ran.
+
+    `task` changes the `TaskConfig` that it is played with.
+    """
+    steps = read_checkpoint(run / checkpoint.LATEST)["agent"]["counters"]["steps"]
+    with open_policy(run / checkpoint.LATEST) as policy:
+        record = Record.read(policy.metadata)
+        config = {**record.config, "task": {**record.config["task"], **task}}
+        record = dataclasses.replace(record, config=config, skills=())
+        policy.metadata.update(record.to_metadata(), training={"command": command, "steps": steps})
+        policy.metadata.pop("evaluation", None)
+        policy.save(out)
 
 
 def for_one_clip(

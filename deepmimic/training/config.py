@@ -197,6 +197,7 @@ def with_rehearsal(steps: int) -> TrainConfig:
         min_reward=0.25,
         max_root_angle=1.2,
         max_height_error=0.4,
+        first_frame_chance=0.15,
         # A trained skill's last falls all begin in a narrow band of hard starts.
         repeat_chance=0.8,
         repeat_spread=0.03,

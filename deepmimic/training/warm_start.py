@@ -11,6 +11,7 @@ from deepmimic import policies
 from deepmimic.migrations import read_checkpoint
 from deepmimic.record import Origin, Record
 from deepmimic.sim.interfaces import LookaheadInterface, NativeInterface, interface_named
+from deepmimic.skills.catalogue import TRACKER, policy_path
 from deepmimic.training import base_model
 from deepmimic.training.config import WarmStart
 from deepmimic.training.imitation import imitate
@@ -40,10 +41,12 @@ class Source:
         self._architecture = {n: getattr(self._config, n) for n in _ARCHITECTURE if is_ours}
 
     def warm_start(self) -> WarmStart:
-        """A policy of ours passes on its architecture. One for certain clips also its engine."""
+        """A policy passes on its engine, and one of ours its architecture."""
         task = self.record.task
-        physics = {"engine": task.engine} if self.record.skills else {}
-        return WarmStart({**self._architecture, **physics}, self._world_model is not None)
+        settings = {**self._architecture, "engine": task.engine}
+        if self._path == policy_path(TRACKER):  # it would lose most of its skill with less to see
+            settings["interface"] = task.interface
+        return WarmStart(settings, self._world_model is not None)
 
     def fits(self, settings: Mapping[str, Any]) -> bool:
         """Whether a network with these changes to its settings can take its weights."""

@@ -87,7 +87,7 @@ class WithExtras(toys.Drift):
         return (*result, {"extras": {"step": np.int16(self.steps), "obs": result[0], "note": "a"}})
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.long)])
 def test_extras_travel_with_each_step(workers):
     recorder = Recorder()
     with th.PPO(WithExtras, SMALL, workers=workers, tutor=recorder) as agent:

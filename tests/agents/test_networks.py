@@ -29,6 +29,7 @@ def test_a_cnn_learns_from_an_image(algorithm, config, steps, tmp_path):
     assert run_frozen(tmp_path / "a.pb", {"obs": images}).tolist() == expected.tolist()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("algorithm", "config", "shape"),
     [(th.PPO, MEMORY, (2, 8, 8)), (th.TD3, th.TD3Config(**OFF_POLICY), (8, 10))],

@@ -83,8 +83,10 @@ def test_the_list_has_a_policy_and_its_recorded_score_for_every_skill(command):
 
 
 def test_a_clip_with_no_policy_says_how_to_train_one(command):
-    shutil.copy(clip_path("roll"), "mine.txt")
-    command("deepmimic", "run", "mine.txt").refused("deepmimic train CLIP")
+    deepmimic.write_motion(deepmimic.load_skill("walk", "laikago").clip, "mine.txt")
+    command("deepmimic", "run", "mine.txt", "--character", "laikago").refused(
+        "deepmimic train CLIP"
+    )
 
 
 def test_steer_turns_about_within_four_seconds():

@@ -200,18 +200,11 @@ def test_a_policy_is_played_with_the_substeps_and_the_engine_that_it_learned(com
         assert other.task.engine.config == PhysicsConfig("bullet", 5)
 
 
-def test_the_trainer_learns_a_clip_that_the_base_model_drops(tmp_path):
-    clip = deepmimic.load_skill("walk").clip
-    backwards = clip.replace(
-        times=1.3 * clip.times,
-        root_positions=clip.root_positions[::-1],
-        rotations=clip.rotations[::-1],
-    )
-    settings = {"eval_episodes": 4, "eval_seconds": 4, "rehearsal_horizon": 16}
+def test_the_trainer_learns_a_walk_from_scratch(tmp_path):
+    settings = {"eval_episodes": 4, "eval_seconds": 1.5, "rehearsal_horizon": 16}
+    options = {"character": "laikago", "engine": "mujoco", "workers": 0, "settings": settings}
     before, after = (
-        deepmimic.train(
-            backwards, tmp_path, steps=steps, workers=0, settings=settings, resume=steps > 0
-        )
+        deepmimic.train("walk", tmp_path, steps=steps, resume=steps > 0, **options)
         for steps in (0, 4000)
     )
-    assert after["score"] > before["score"] + 0.2
+    assert before["score"] < 0.85 and after["score"] > 0.92

@@ -19,6 +19,7 @@ def weights(path):
     return checkpoint.read(checkpoint.locate(path))["weights"]
 
 
+@pytest.mark.long
 @pytest.mark.smoke
 def test_extending_a_moved_run_equals_never_stopping(command, tmp_path):
     schedule = [

@@ -96,7 +96,7 @@ def test_deepmimic_keeps_to_the_stated_surface_of_tfharness():
     [
         ("tensorflow", ("tfharness.graph.compat", "tfharness.graph.op_seeds", "tfharness.tf1.")),
         ("pybullet", ("deepmimic.engine.bullet.client",)),
-        ("mujoco", ("deepmimic.engine.mujoco.", "deepmimic.viewing.")),
+        ("mujoco", ("deepmimic.character.mjcf", "deepmimic.engine.mujoco.", "deepmimic.viewing.")),
         ("pybullet_envs", ()),
         ("pickle", ("tfharness.importers.", "tfharness.tf1.contrib.text")),
     ],

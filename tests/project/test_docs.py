@@ -13,7 +13,7 @@ from deepmimic.training import imitation
 from tests.motion.rigs import rig_text
 from tests.support import BRIEF_EVALUATION, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 TINY_RUN = "--steps 4 --workers 0 --set num_envs=1 --set rollout_steps=4"
 SHORTCUTS = {
     "deepmimic run": "--seconds 0.1",

@@ -78,7 +78,7 @@ def test_each_stack_pins_every_dependency_within_its_range(requirements, stack):
         (TF2, {"numpy": "2.6.0", "python": "3.13.0"}, 'pip install "numpy<2.6"'),
         (TF2, {"tf-keras": None}, 'pip install "tf-keras==2.22.*"'),
         (TF2, {"tensorflow-cpu": "2.22.0"}, "pip uninstall -y tensorflow-cpu"),
-        (TF2, {"gymnasium": None}, "pip install gymnasium"),
+        (TF2, {"gymnasium": None, "gym": None}, "pip install gymnasium"),
         (TF2, {"pybullet": None}, "pip install pybullet"),
         (TF2, {"pybullet": None, "python": "3.13.0"}, "conda install -c conda-forge pybullet"),
     ],
@@ -99,6 +99,7 @@ def test_an_install_without_pybullet_is_sound(monkeypatch):
     assert (report["ok"], report["smoke_tests"]["pybullet"]) == (True, "not installed")
 
 
+@pytest.mark.long
 @pytest.mark.smoke
 def test_doctor_passes_here(command):
     report = command("tfharness", "doctor", "--json").json

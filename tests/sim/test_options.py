@@ -15,6 +15,7 @@ from deepmimic.motion.key_frames import Moments
 from deepmimic.motion.library import Motion, MotionLibrary
 from deepmimic.sim import gyms
 from deepmimic.sim.env import make_for_gym
+from deepmimic.sim.starts import Starts
 from deepmimic.skills.catalogue import clip_path, load_skills
 from tests.sim.test_env import ACTIONS, STILL, opened, play
 from tfharness.system import nest
@@ -185,6 +186,15 @@ def test_each_of_several_clips_is_played_as_it_is_alone(interface):
             alone = play(env, ACTIONS[:5, index])
         np.testing.assert_allclose(obs[:, index], alone[0], atol=1e-6)
         assert nest.equal((reward[:, index], terminated[:, index]), alone[1:3])
+
+
+@pytest.mark.parametrize(("loop", "share"), [(False, 0.3), (True, 0.0)])
+def test_some_episodes_start_at_the_first_frame_of_a_clip_that_ends(loop, share):
+    motions = deepmimic.Rules().motions(load_skills(WALK.replace(loop=loop)))
+    everyone = np.arange(1000)
+    starts = Starts(motions, deepmimic.Rules(first_frame_chance=0.3), len(everyone))
+    drawn = starts.draw(everyone, Moments(0 * everyone, 0.0 * everyone))
+    assert np.mean(drawn.times == 0) == pytest.approx(share, abs=0.04)
 
 
 @pytest.mark.filterwarnings("ignore::tfharness.errors.HarnessWarning")  # the run's feet sink

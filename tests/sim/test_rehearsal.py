@@ -165,7 +165,7 @@ def test_the_base_model_acts_alike_once_it_is_fitted_to_one_clip():
     actual, reference = (
         Body.from_pose(native.character, native.motions.sample(at.later(lag))) for lag in (0.02, 0)
     )
-    with deepmimic.load_policy(base_model.PATH) as base, th.GraphScope() as scope:
+    with deepmimic.load_policy(base_model.PATHS["bullet"]) as base, th.GraphScope() as scope:
         space = th.Space(np.full(175, -np.inf, np.float32), np.full(175, np.inf, np.float32))
         single = type(base)(scope, space, base.action_space, base.config)
         scope.initialize()
