@@ -19,13 +19,19 @@ INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check 
 PYTEST = $(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 SOURCES = setup.py constraints/$(STACK).txt
 
-.PHONY: demo test long-test lint reference images
+.PHONY: demo install test older-test long-test lint reference images
 
 demo: $(VENV)/.installed
 	$(VENV)/bin/deepmimic run backflip --video backflip.mp4
 
+install: $(VENV)/.installed-test
+
 test: $(VENV)/.installed-test
 	$(PYTEST) -m "not long" $(ARGS)
+
+older-test:
+	$(MAKE) test STACK=tf2.3 ARGS="-m 'smoke and not long'"
+	$(MAKE) test STACK=tf2.13 ARGS="-m 'smoke and not long'"
 
 long-test: $(VENV)/.installed-test
 	$(PYTEST) -m long $(ARGS)
