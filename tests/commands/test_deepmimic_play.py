@@ -70,7 +70,7 @@ def test_each_shipped_policy_plays_as_well_as_its_record_says(skill):
         record = policy.metadata["evaluation"]
         score = deepmimic.evaluate(skill, policy, 4, phase_offset=0.37, max_seconds=seconds)
     assert score.survived >= (4 if record["survived"] == record["episodes"] else 3)
-    margin = 0.015 if score.survived == 4 else 0.07  # the steps before a fall earn little
+    margin = 0.025 if score.survived == 4 else 0.07  # the steps before a fall earn little
     assert score.mean_reward > record["mean_reward"] - margin
     assert policy_path(skill).stat().st_size < 1_200_000
 

@@ -89,7 +89,7 @@ def test_a_long_unroll_adds_few_ops(scope):
             before = len(scope.graph.get_operations())
             th.unroll(cell, tf.zeros([1, time, 3]), tf.zeros([1, 8]), tf.constant([9]))
             counts.append(len(scope.graph.get_operations()) - before)
-    assert max(counts) < 200
+    assert counts[1] < 1.1 * counts[0]
 
 
 def test_a_v1_lstm_is_renamed_into_ours(scope, tmp_path):

@@ -47,6 +47,8 @@ def test_code_blocks_run(page, command, tmp_path, monkeypatch):
             (tmp_path / file_name).write_text(code)
             importlib.invalidate_caches()
             continue
+        if code.startswith("import gymnasium"):
+            pytest.importorskip("gymnasium")
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
             continue

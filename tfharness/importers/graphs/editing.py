@@ -102,6 +102,8 @@ def rank_of(nodes: Nodes, tensor: str) -> int | None:
     """Return a tensor's rank, if the graph has recorded it."""
     node, index = nodes[tensor], split_name(tensor)[1]
     shapes = node.attr["_output_shapes"].list.shape if "_output_shapes" in node.attr else []
+    if node.op == "Placeholder" and "shape" in node.attr:
+        shapes = [node.attr["shape"].shape]
     return (
         len(shapes[index].dim) if index < len(shapes) and not shapes[index].unknown_rank else None
     )
