@@ -29,6 +29,12 @@ def test_a_cnn_learns_from_an_image(algorithm, config, steps, tmp_path):
     assert run_frozen(tmp_path / "a.pb", {"obs": images}).tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize(("in_dict", "sizes"), [(False, ()), (True, (64, 64))])
+def test_hidden_layers_follow_a_cnn_only_if_there_is_more_to_see(in_dict, sizes):
+    with th.PPO(toys.Spot, env_kwargs={"in_dict": in_dict}) as agent:
+        assert agent.config.hidden_sizes == sizes
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("algorithm", "config", "shape"),

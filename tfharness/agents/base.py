@@ -227,4 +227,6 @@ class Agent(Learner):
 def _with_saved_inputs(asked: Any, saved: Mapping[str, Any]) -> Any:
     """The weights mean something only for inputs that are treated as they were in training."""
     kept = {name: False for name in ("use_cnn", "use_action_mask") if not saved[name]}
+    if asked.hidden_sizes is None:
+        kept["hidden_sizes"] = saved["hidden_sizes"]
     return asked.replace(**kept, obs_min_std=asked.obs_min_std or saved["obs_min_std"])

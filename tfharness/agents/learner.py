@@ -90,6 +90,7 @@ class Learner(abc.ABC):
                 use_cnn=self.config.use_cnn,
                 use_action_mask=self.config.use_action_mask,
             )
+            self.config = self.config.replace(hidden_sizes=self.policy.config.hidden_sizes)
             with self.scope.build():
                 optimizers = self._build()
             self._optimizer_slots = [

@@ -15,6 +15,7 @@ from tfharness.config.base import (
     optional,
     scheduled,
     setting,
+    sizes,
 )
 from tfharness.errors import check_number, check_positive
 from tfharness.schedules import Scheduled
@@ -50,7 +51,8 @@ class PPOConfig(StochasticPolicyConfig):
     """PPO's settings. An iteration collects `num_envs * rollout_steps` steps, then trains on them.
 
     Attributes:
-        hidden_sizes: The widths of the hidden layers, in the actor and in each critic.
+        hidden_sizes: The widths of the hidden layers, in the actor and in the critic. None means
+            two of 64, or none after a CNN that sees the whole observation.
         activation: The hidden layers' activation: relu, tanh, elu, sigmoid, softplus or leaky_relu.
         obs_clip: Normalized observations are clipped to this many standard deviations, or
             not at all if it is None.
@@ -91,6 +93,7 @@ class PPOConfig(StochasticPolicyConfig):
             its pixels are features like any other.
     """
 
+    hidden_sizes: Sequence[int] | None = setting(None, optional(sizes))  # type: ignore[assignment]
     num_envs: int = setting(8, integer(1, 65_536))
     rollout_steps: int = setting(256, integer(1))
     epochs: int = setting(10, integer(1))

@@ -16,7 +16,7 @@ from tfharness.policies.network import CellFactory, Network, mlp_trunk
 from tfharness.policies.neural import NeuralPolicy
 from tfharness.policies.observations import ObservationNormalizer
 from tfharness.rollout.envs.results import Observed
-from tfharness.spaces import SpaceLike
+from tfharness.spaces import Space, SpaceLike
 from tfharness.system.files import PathLike
 
 _Policy = TypeVar("_Policy", bound="TrainablePolicy")
@@ -57,6 +57,11 @@ class TrainablePolicy(NeuralPolicy):
         use_action_mask: bool = False,
         mask_source: str | None = None,
     ) -> None:
+        if config.hidden_sizes is None:
+            # A CNN ends in a dense layer, and narrow ones after that only slow its learning.
+            has_cnn = use_cnn and network is None and encoder is None
+            all_seen = has_cnn and all(leaf.is_image for leaf in Space.of(observation_space).leaves)
+            config = config.replace(hidden_sizes=() if all_seen else PolicyConfig.hidden_sizes)
         self.encoder = encoder
         self.cell = None if cell is LSTMCell else cell
         self.trunk = network or mlp_trunk(config.hidden_sizes, config.activation)
