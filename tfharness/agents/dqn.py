@@ -90,10 +90,8 @@ class DQN(OffPolicyAgent):
         )
         taken = tf.one_hot(self.feed("action", None, dtype=np.int32), count)
         error = tf.abs(tf.reduce_sum(q * taken, axis=1) - self.target)
-        clipped = tf.minimum(error, 1.0)
-        loss = tf.reduce_mean(
-            self.feed("weight", None) * clipped * (error - 0.5 * clipped)
-        )  # Huber's
+        # Huber's loss would discount the rare large errors, such as a fall's, which teach the most.
+        loss = 0.5 * tf.reduce_mean(self.feed("weight", None) * tf.square(error))
         penalties = network.layers.penalty, policy.encoder_penalty
         loss = tf.add_n([loss, *(penalty for penalty in penalties if penalty is not None)])
 
