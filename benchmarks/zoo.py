@@ -1,4 +1,4 @@
-"""Imports six agents of the Stable-Baselines zoo, and scores them as the zoo did.
+"""Imports every agent of the Stable-Baselines zoo, and scores six as the zoo did.
 
 Usage: python -m benchmarks.zoo FOLDER [EPISODES], where FOLDER is the zoo's `trained_agents`.
 """
@@ -37,8 +37,21 @@ def play(policy, env, seed, sampled):
     return total
 
 
+def import_all(folder):
+    paths = [path for suffix in ("pkl", "zip") for path in Path(folder).glob(f"*/*.{suffix}")]
+    refused = 0
+    for path in sorted(paths):
+        try:
+            th.import_policy(path).close()
+        except th.HarnessError as error:
+            refused += 1
+            print(error)
+    print(f"{len(paths) - refused} of {len(paths)} import", flush=True)
+
+
 def main(folder, episodes=50):
     warnings.simplefilter("ignore")
+    import_all(folder)
     importlib.import_module("pybullet_envs")  # which needs gym 0.23: use the tf1 stack
     for name, (env_id, sampled, published) in AGENTS.items():
         env = CheckedEnv(make_env(env_id))

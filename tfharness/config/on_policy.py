@@ -95,7 +95,7 @@ class PPOConfig(StochasticPolicyConfig):
 
     hidden_sizes: Sequence[int] | None = setting(None, optional(sizes))  # type: ignore[assignment]
     num_envs: int = setting(8, integer(1, 65_536))
-    rollout_steps: int = setting(256, integer(1))
+    rollout_steps: int = setting(128, integer(1))
     epochs: int = setting(10, integer(1))
     minibatch_size: int = setting(128, integer(1))
     max_seq_len: int = setting(16, integer(1, MAX_SEQ_LEN))
