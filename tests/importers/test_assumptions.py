@@ -34,12 +34,16 @@ def write_model(tmp_path, monkeypatch):
     """Writes a Stable-Baselines pickle of a PPO2 model with these variables."""
 
     def write(
-        variables, spaces="box lopsided", module="stable_baselines.common.policies", **kwargs
+        variables,
+        spaces="box lopsided",
+        module="stable_baselines.common.policies",
+        name="Policy",
+        **kwargs,
     ):
-        policy = type("Policy", (), {"__module__": module})
+        policy = type(name, (), {"__module__": module})
         for depth in range(module.count(".") + 1):
-            name = module.rsplit(".", depth)[0]
-            monkeypatch.setitem(sys.modules, name, types.SimpleNamespace(Policy=policy))
+            parent = module.rsplit(".", depth)[0]
+            monkeypatch.setitem(sys.modules, parent, types.SimpleNamespace(**{name: policy}))
         env = toy.Toy(spaces)
         settings = {
             "noptepochs": 4,
@@ -138,6 +142,25 @@ def test_a_custom_policy_class_is_named_and_its_activation_can_be_given(write_mo
             assert (
                 largest_error(policy, IMPORTED / "stable_baselines/trpo") <= TOLERANCE
             ) == agrees
+
+
+def test_the_zoos_own_classes_and_folder_need_no_flag(write_model, tmp_path):
+    path = tmp_path / "trained_agents" / "trpo" / "Toy-v0.pkl"
+    path.parent.mkdir(parents=True)
+    write_model(variables_of("trpo"), module="utils.utils", name="CustomMlpPolicy").rename(path)
+    with th.import_policy(path) as policy:
+        assert largest_error(policy, IMPORTED / "stable_baselines/trpo") <= TOLERANCE
+
+
+def test_td3_is_known_by_its_variables_where_no_setting_tells(write_model):
+    shapes = {"model/pi/fc0": (3, 4), "model/pi/dense": (4, 2), "target/values_fn/qf2/fc0": (5, 4)}
+    variables = {
+        f"{layer}/{part}:0": np.ones(size, "f")
+        for layer, shape in shapes.items()
+        for part, size in (("kernel", shape), ("bias", shape[1]))
+    }
+    with th.import_policy(write_model(variables), normalizer=False) as policy:
+        assert policy.metadata["imported"]["algorithm"] == "TD3"
 
 
 def test_a_model_with_a_fixed_spread_gives_its_mean(write_model):

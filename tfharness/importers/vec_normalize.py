@@ -76,7 +76,9 @@ def find_normalizer(
             "its config.yml says that it was trained with VecNormalize, whose statistics are "
             "missing. Pass --normalizer FILE."
         )
-    if not found and not settings and may_have_one:
+    # In the zoo's own folder, an agent has its statistics with it or was trained with none.
+    is_in_zoo = model.absolute().parent.parent.name == "trained_agents"
+    if not (found or settings or is_in_zoo) and may_have_one:
         raise Unsupported(
             "it doesn't say whether it was trained with VecNormalize, and no statistics of its own "
             "are beside it. If it was, pass --normalizer FILE; if not, --normalizer none."

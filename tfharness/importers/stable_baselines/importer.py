@@ -44,6 +44,8 @@ _ALGORITHMS = {
 }
 _FAMILIES = {"DQN": "DQN", "DDPG": "continuous", "TD3": "continuous", "SAC": "continuous"}
 _STANDARD_POLICY = re.compile(r"stable_baselines\.\w+\.policies\.\w+")
+#: The zoo's own classes change only the layers' sizes and norms, which the variables show.
+_ZOO_POLICY = re.compile(r"(utils\.){1,2}Custom(DQN|SAC|Mlp)Policy")
 _STOCK_NETWORK = re.compile(r"stable_baselines\.\w+\.policies\.\w*(FeedForward|Lstm|Mlp|Cnn)Policy")
 _STANDARD_OPTIONS = {
     *("layers", "net_arch", "act_fun", "n_lstm", "layer_norm", "dueling", "reg_weight"),
@@ -115,6 +117,8 @@ def import_model(model: Model, path: Path, request: Request) -> Imported:
 
 
 def _algorithm(model: Model) -> str | None:
+    if isinstance(model.variables, dict) and "target/values_fn/qf2/fc0/bias:0" in model.variables:
+        return "TD3"  # whose first version saved no setting of its own
     return next((name for key, name in _ALGORITHMS.items() if key in model.settings), None)
 
 
@@ -146,7 +150,7 @@ def _activation(policy: Record, options: Mapping[str, Data], default: str) -> st
                 f"its activation is a function of your own ({function.name}). Pass --activation."
             )
         return function.kind
-    if not _STANDARD_POLICY.fullmatch(policy.name):
+    if not _is_known(policy):
         raise _hidden_by(policy, "its activation", f"--activation (the default is {default})")
     return default
 
@@ -165,7 +169,7 @@ def _is_scaled(
     # A class from the main script is pickled whole, with its bases among the arguments.
     bases = [base for arg in policy.args or () if isinstance(arg, tuple) for base in arg]
     names = [base.name for base in bases if isinstance(base, Record)]
-    if _STANDARD_POLICY.fullmatch(policy.name):
+    if _is_known(policy):
         return has_cnn
     if bases:
         has_stock_network = any(map(_STOCK_NETWORK.fullmatch, names))
@@ -174,6 +178,10 @@ def _is_scaled(
     if has_stock_network or not _scaling(observations):
         return has_cnn
     raise _hidden_by(policy, "its scale= argument", "--scale-observations yes or no")
+
+
+def _is_known(policy: Record) -> bool:
+    return any(pattern.fullmatch(policy.name) for pattern in (_STANDARD_POLICY, _ZOO_POLICY))
 
 
 def _hidden_by(policy: Record, what: str, flag: str) -> Unsupported:
