@@ -49,6 +49,13 @@ def test_n_step_q_values_reach_their_closed_form(truncated, values):
         np.testing.assert_allclose(agent.learn(400).value([0, 1, 2]), values, atol=0.05)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("env", "solved"), [("CartPole-v1", 475), ("Acrobot-v1", -120)])
+def test_dqn_solves_the_classics_on_its_defaults(env, solved):
+    with th.DQN(env) as agent:
+        assert agent.learn(20_000).evaluate(10).mean_return >= solved
+
+
 def test_sac_learns_and_tunes_its_temperature_towards_the_target_entropy():
     config = th.SACConfig([32, 32], warmup_steps=200, batch_size=32, learning_rate=5e-3)
     with th.SAC(toys.Drift, config) as agent:

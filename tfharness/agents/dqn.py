@@ -21,6 +21,9 @@ from tfharness.schedules import Schedule, value_at
 from tfharness.spaces import Value
 from tfharness.system import nest
 
+#: The share of a batch's mean error that one update adds to every Q-value.
+_BIAS_RATE = 0.1
+
 
 class DQN(OffPolicyAgent):
     """Deep Q-learning, for one Discrete action.
@@ -89,17 +92,25 @@ class DQN(OffPolicyAgent):
             network, policy.features(*self.obs.tensors, training=True), 0, training=True
         )
         taken = tf.one_hot(self.feed("action", None, dtype=np.int32), count)
-        error = tf.abs(tf.reduce_sum(q * taken, axis=1) - self.target)
+        error = self.target - tf.reduce_sum(q * taken, axis=1)
+        weight = self.feed("weight", None)
+        # The head's bias takes up the errors' mean. If the layers did, they would carry it on to
+        # unseen states, and under negative rewards the policy would shun those.
+        mean_error = tf.stop_gradient(tf.reduce_sum(weight * error) / tf.reduce_sum(weight))
         # Huber's loss would discount the rare large errors, such as a fall's, which teach the most.
-        loss = 0.5 * tf.reduce_mean(self.feed("weight", None) * tf.square(error))
+        loss = 0.5 * tf.reduce_mean(weight * tf.square(error - mean_error))
         penalties = network.layers.penalty, policy.encoder_penalty
         loss = tf.add_n([loss, *(penalty for penalty in penalties if penalty is not None)])
 
         trained = [*network.trainable, *(encoder.trainable if encoder else ())]
         adam = Adam(self.scope, "actor_adam", trained, max_grad_norm=config.max_grad_norm)
         step = adam.minimize(loss, self.feed("learning_rate"))
+        with tf.control_dependencies([step, loss]):
+            shift = network.head.bias.assign_add(
+                _BIAS_RATE * mean_error * tf.ones(network.head.output_size)
+            )
         self._step = self.function(
-            (loss, error, self.targets.follow(config.tau, after=[step, loss]))
+            (loss, tf.abs(error), self.targets.follow(config.tau, after=[shift]))
         )
         return [adam]
 

@@ -95,6 +95,7 @@ class HeadedNetwork(Module):
     Attributes:
         layers: The trunk.
         trainable: The variables that an optimizer should train.
+        head: The last layer.
         head_inputs: What the head got in the last call.
     """
 
@@ -126,7 +127,7 @@ class HeadedNetwork(Module):
                 zeros = tf.zeros([1, width]), tf.zeros([1, self.state_size])
                 with v1.variable_scope(name):  # for a cell that makes its variables in a call
                     width += self._cell(*zeros)[0].shape.as_list()[1]
-            self._head = Dense(scope, f"{name}/head", width, output_size, gain=output_gain)
+            self.head = Dense(scope, f"{name}/head", width, output_size, gain=output_gain)
             self.variables = [v for key, v in scope.variables.items() if key not in before]
         self.trainable = [variable for variable in self.variables if variable.trainable]
 
@@ -139,7 +140,7 @@ class HeadedNetwork(Module):
             memory, state = self._cell(features, state)
             features = tf.concat([features, memory], axis=1)
         self.head_inputs = features
-        return self._head(features), state
+        return self.head(features), state
 
     def over_sequences(
         self, inputs: Tensor, state: Tensor, seq_lens: Tensor, max_seq_len: int, training: bool
@@ -156,7 +157,7 @@ class HeadedNetwork(Module):
         padded.set_shape([None, *shape[1:]])
         memory, _ = unroll(self._cell, padded, state, seq_lens)
         self.head_inputs = tf.concat([features, tf.gather_nd(memory, places)], axis=1)
-        return self._head(self.head_inputs)
+        return self.head(self.head_inputs)
 
 
 def _always_assigns(op: Operation) -> bool:
