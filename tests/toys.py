@@ -86,7 +86,16 @@ class Unseeded(Drift):
         return super().reset(None)
 
 
-class SelfSaving(Unseeded):
+class SelfSaving(Drift):
+    """It ignores seeds, and draws all its episodes from one stream, which it saves."""
+
+    def __init__(self):
+        self.rng = np.random.RandomState()
+
+    def reset(self, seed=None):
+        self.x, self.steps = self.rng.uniform(-1, 1), 0
+        return self.observe(), {}
+
     def get_state(self):
         return {"x": self.x, "steps": self.steps, "rng": self.rng.get_state()}
 

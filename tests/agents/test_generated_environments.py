@@ -149,7 +149,7 @@ def test_get_state_is_found_under_wrappers_and_their_counts_are_kept(tmp_path):
         return gym.wrappers.TimeLimit(Orders(), 5)
 
     agent = th.PPO(make, SMALL.replace(rollout_steps=2))
-    assert_resumes_exactly(agent, tmp_path, 6, 6, env=make)
+    assert_resumes_exactly(agent, tmp_path, 6, 12, env=make)  # past the time limit
 
 
 def test_old_ways_of_seeding_are_followed():
