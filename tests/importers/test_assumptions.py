@@ -113,6 +113,13 @@ def test_bare_statistics_are_applied_only_if_something_says_that_they_were(copy)
             assert policy.metadata["imported"]["normalizer"] == applied
 
 
+def test_a_normalizer_in_front_of_unsigned_observations_is_refused():
+    spaces = [["box", [0], [2], "uint8"], ["box", [-1] * 4, [1] * 4, "float32"]]
+    model = IMPORTED / "baselines/normalized_integers/model"
+    with pytest.raises(th.CheckpointError, match="negative numbers back to uint8"):
+        th.import_policy(model, env=lambda: toy.Toy(spaces), activation="elu")
+
+
 def test_statistics_under_a_frame_stack_are_tiled_and_spare_its_padding():
     folder, frame = IMPORTED / "stable_baselines/ppo2", [[1.0, -2.0, 2.5]]
     results = []

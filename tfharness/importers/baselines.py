@@ -35,8 +35,8 @@ class _Actor(NamedTuple):
     hidden: list[Group]
     head: Group | None  # Baselines makes none if the last layer has the right width
     log_std: np.ndarray | None = None
-    filters: tuple[Layer, ...] = ()
-    has_vec_normalize: bool = False
+    vec_normalize: tuple[Layer, ...] = ()  # if its statistics were saved with the model
+    in_graph_filter: tuple[Layer, ...] = ()
     action_value: tuple[Group, ...] = ()  # the layers of DQN before its head, which use relu
 
 
@@ -63,15 +63,20 @@ def import_model(content: Data, path: Path, request: Request) -> Imported:
         if cnn
         else spaces.unbounded_box(len(first.get("w", first.get("wx", ()))))
     )
-    layers = []
     normalizer = None
-    if not actor.has_vec_normalize or request.normalizer:
+    if not actor.vec_normalize or request.normalizer:
         may_have_one = not (has_cnn or observations.space.discrete)
         normalizer = vec_normalize.find_normalizer(
             path, request.normalizer, may_have_one=may_have_one, count_tells=True
         )
-        layers += vec_normalize.read_normalizer(normalizer, observations)
-    layers += actor.filters[1:] if actor.has_vec_normalize and normalizer else actor.filters
+    from_file = vec_normalize.read_normalizer(normalizer, observations)
+    dtype = observations.space.dtype
+    placeholder = np.dtype(np.uint8) if dtype == np.int8 else dtype
+    layers = [
+        openai.as_fed(layer, placeholder)
+        for layer in (from_file if normalizer else actor.vec_normalize)
+    ]
+    layers += actor.in_graph_filter
     if cnn:
         size = observations.space.low.size
         layers.append(network.observation_filter(np.zeros(size), np.full(size, 255.0)))
@@ -81,7 +86,7 @@ def import_model(content: Data, path: Path, request: Request) -> Imported:
 
     head = actor.head
     if head is None:
-        width = layers[-1].options.get("units") or layers[-2].options["units"]
+        width = [layer.options["units"] for layer in layers if "units" in layer.options][-1]
         head = {"kernel": np.eye(min(width, 4096)), "bias": np.zeros(width)}
     outputs = len(network.kernel_and_bias(head)[1])
     if actor.log_std is not None:
@@ -95,7 +100,7 @@ def import_model(content: Data, path: Path, request: Request) -> Imported:
             f"Baselines doesn't save its spaces. Assumed the observations {observations.space} and "
             f"the actions {actions.space}; to have the real ones, pass --env."
         )
-    inside = "VecNormalize" if actor.has_vec_normalize else None
+    inside = "VecNormalize" if actor.vec_normalize else None
     facts = {
         "library": "Baselines",
         "algorithm": actor.algorithm,
@@ -127,19 +132,19 @@ def _named_actor(variables: Mapping[str, Data]) -> _Actor:
     if unknown or not hidden:
         raise network.custom_network(unknown or list(groups))
 
-    filters = []
+    outside, in_graph = [], []
     if "ob_rms" in groups:  # its "std" holds the variance
-        filters.append(openai.vec_normalize(groups["ob_rms"]["mean"], groups["ob_rms"]["std"]))
+        outside.append(openai.vec_normalize(groups["ob_rms"]["mean"], groups["ob_rms"]["std"]))
     if "runningsum" in groups.get(scope, {}):
-        filters.append(openai.running_sums_filter(groups[scope], -_IN_GRAPH_CLIP, _IN_GRAPH_CLIP))
+        in_graph.append(openai.running_sums_filter(groups[scope], -_IN_GRAPH_CLIP, _IN_GRAPH_CLIP))
     last = groups.get(f"{scope}/pi", {})
     return _Actor(
         algorithm=_SCOPES[scope],
         hidden=hidden,
         head=values[-1] if values else last if "w" in last else None,
         log_std=last.get("logstd"),
-        filters=tuple(filters),
-        has_vec_normalize="ob_rms" in groups,
+        vec_normalize=tuple(outside),
+        in_graph_filter=tuple(in_graph),
         action_value=tuple(values[:-1]),
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfharness.importers import network
 from tfharness.importers.network import Group, Layer
+from tfharness.importers.reading.files import Unsupported
 from tfharness.importers.spaces import ForeignSpace
 
 #: Our name for each of an LSTM's variables, in the order in which Stable-Baselines makes them.
@@ -65,6 +66,15 @@ def vec_normalize(
     return network.observation_filter(
         mean, np.sqrt(variance + float(epsilon)), -clip, clip, frames=frames
     )
+
+
+def as_fed(normalizer: Layer, dtype: np.dtype) -> Layer:
+    """Return a `VecNormalize` whose result is fed to a placeholder of `dtype`, which may cut it."""
+    if dtype.kind == "f":
+        return normalizer
+    if dtype.kind != "i":
+        raise Unsupported(f"its network casts VecNormalize's negative numbers back to {dtype}.")
+    return Layer({**normalizer.options, "truncate": True}, normalizer.weights)
 
 
 def running_sums_filter(sums: Group, low: float, high: float) -> Layer:

@@ -27,7 +27,7 @@ for absent in (
 
 from baselines import deepq  # noqa: E402
 from baselines.common import policies, tf_util  # noqa: E402
-from baselines.common.vec_env import DummyVecEnv  # noqa: E402
+from baselines.common.vec_env import DummyVecEnv, VecNormalize  # noqa: E402
 from baselines.ppo2.model import Model  # noqa: E402
 from spinup.algos.tf1 import ddpg, ppo, sac, td3  # noqa: E402
 from spinup.utils.logx import Logger  # noqa: E402
@@ -49,9 +49,20 @@ def play(env, act, first_state=None):
             obs = env.step(action[0])[0]
 
 
+def fitted_normalizer(env):
+    """The filter of a VecNormalize whose statistics are variables, after two episodes."""
+    wrapper = VecNormalize(DummyVecEnv([lambda: env]), use_tf=True)
+    wrapper.reset()
+    for _ in range(2 * EPISODE_STEPS):
+        wrapper.step([env.action_space.sample()])
+    wrapper.ob_rms.update = lambda obs: None
+    return wrapper._obfilt
+
+
 def write_baselines(folder, rng, session):
     network = str(rng.choice(["mlp", "mlp", "mlp", "lstm", "cnn", "cnn_lstm", "dqn"]))
-    observed = ["image"] if "cnn" in network else ["box", "matrix", "Discrete", "MultiDiscrete"]
+    numbers = ["box", "matrix", "integers"]
+    observed = ["image"] if "cnn" in network else [*numbers, "Discrete", "MultiDiscrete"]
     acted = (
         ["Discrete"]
         if network == "dqn"
@@ -59,6 +70,8 @@ def write_baselines(folder, rng, session):
     )
     spaces = [random_space(rng, observed), random_space(rng, acted)]
     env, activation = Toy(spaces), str(rng.choice(list(ACTIVATIONS)))
+    is_numeric = spaces[0][0] == "box" and network in ("mlp", "lstm")
+    is_normalized = is_numeric and rng.rand() < 0.6
     options = {"nlstm": 4, "layer_norm": bool(rng.randint(2))} if "lstm" in network else {}
     if network in ("mlp", "dqn"):
         options = {
@@ -93,13 +106,15 @@ def write_baselines(folder, rng, session):
         )
         shake(session, rng)
         actor, best = model.act_model, model.act_model.pd.mode()
+        normalize = fitted_normalizer(env) if is_normalized else np.asarray
         play(
             env,
-            lambda obs, state: actor._evaluate([best, actor.state], obs, S=state, M=[0]),
+            lambda obs, state: actor._evaluate([best, actor.state], normalize(obs), S=state, M=[0]),
             actor.initial_state,
         )
     tf_util.save_variables(str(folder / "model"))
-    write_case(folder, spaces, "model", env=True, activation=activation, normalizer=False)
+    given = {} if is_normalized else {"normalizer": False}
+    write_case(folder, spaces, "model", env=True, activation=activation, **given)
 
 
 def write_spinning_up(folder, rng, session):

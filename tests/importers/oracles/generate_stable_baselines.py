@@ -54,7 +54,8 @@ def write(folder, rng):
     )
     spaces = [random_space(rng, kinds), random_space(rng, actions)]
     env = inner = vec_env.DummyVecEnv([lambda: Toy(spaces)])
-    is_normalized = spaces[0][0] == "box" and kinds != ["image"] and rng.rand() < 0.6
+    is_numeric = spaces[0][0] in ("box", "MultiBinary") and kinds != ["image"]
+    is_normalized = is_numeric and rng.rand() < 0.6
     if is_normalized:
         env = vec_env.VecNormalize(
             inner,

@@ -86,7 +86,11 @@ def import_model(model: Model, path: Path, request: Request) -> Imported:
         is_of_same_run=lambda other: _algorithm_in(other) == algorithm,
         count_tells=isinstance(model.variables, list),
     )
-    layers = vec_normalize.read_normalizer(normalizer, observations, zoo_settings)
+    placeholder = np.dtype(np.int32) if space.discrete else space.dtype
+    layers = [
+        openai.as_fed(layer, placeholder)
+        for layer in vec_normalize.read_normalizer(normalizer, observations, zoo_settings)
+    ]
     if is_scaled:
         layers += _scaling(observations)
     if algorithm == "DDPG":
