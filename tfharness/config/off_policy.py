@@ -196,7 +196,7 @@ class SACConfig(DeterministicPolicyConfig):
     steps_per_iteration: int = setting(200, integer(1))
     gamma: float = setting(0.99, fraction)
     max_grad_norm: float | None = setting(None, optional(check_positive))
-    tau: float = setting(0.01, fraction)
+    tau: float = setting(0.03, fraction)  # later rewards reach a value only through the targets
     normalize_obs: bool = setting(True, flag)
     use_action_mask: bool = setting(True, flag)
     use_cnn: bool = setting(True, flag)
