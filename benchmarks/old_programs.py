@@ -58,10 +58,11 @@ print(json.dumps(results))
 """
 #: Goes on the program's path. It counts the calls of the graph, from the 20th on.
 TIMER = """
-import json, os, sys, time
+import json, os, sys, threading, time
 from tfharness.tf1.probe.hooks import after_import, wrap
 
 calls, started, process = 0, 0.0, os.getpid()
+first_to_finish = threading.Lock()
 limit, seconds = json.loads(os.environ.get("TIMER_LIMITS", "[0, 0]"))
 
 def count():
@@ -70,6 +71,7 @@ def count():
     now = time.perf_counter()
     started = started if calls > 20 else now
     if limit and os.getpid() == process and (calls >= limit or now - started > seconds):
+        first_to_finish.acquire()
         with open(os.environ["TIMER_FILE"], "w") as file:
             json.dump([calls, now - started], file)
         os._exit(0)
@@ -89,7 +91,11 @@ def watch(tf):
         call = make(*args)
         return lambda *feeds, **options: (count(), call(*feeds, **options))[1]
 
+def film_nothing(monitor):  # as on the reference, which can't without a screen
+    monitor.capped_cubic_video_schedule = lambda episode: False
+
 after_import("tensorflow", watch)
+after_import("tfharness.tf1.gym.monitor", film_nothing)
 """
 SECONDS = 4
 
@@ -146,7 +152,7 @@ def main():
             if any(text in program.repository for text in sys.argv[2:] or [""]):
                 timing = time_program(program, proof, Path(sys.argv[1]).absolute(), folder)
                 if timing is None:
-                    print(f"{program.repository:52} ended too soon to be timed", flush=True)
+                    print(f"{program.repository:52} made too few calls to be timed", flush=True)
                     continue
                 calls, theirs, ours = timing
                 ratios.append(theirs / ours)
