@@ -12,6 +12,7 @@ KERAS_3 = "python_version >= '3.9'"  # where pip picks a TensorFlow whose own Ke
 HAS_PYBULLET = (
     "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.12'"
 )
+HAS_UFBX = "python_version >= '3.9' and (sys_platform != 'win32' or python_version < '3.14')"
 
 setup(
     name="tfharness",
@@ -74,7 +75,7 @@ setup(
         "tqdm >=4.60",
         "trimesh >=3.23",
         "trimesh <4; python_version < '3.9'",  # those stacks may have NumPy 1.18
-        "ufbx >=0.0.5,<0.1; python_version >= '3.9'",
+        f"ufbx >=0.0.5,<0.1; {HAS_UFBX}",
         "uv >=0.9; python_version >= '3.8'",
         "wrapt >=1.12",
     ],

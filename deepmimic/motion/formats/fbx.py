@@ -5,6 +5,7 @@ Its Python binding crashes when it frees a scene, and so may any native reader o
 
 from __future__ import annotations
 
+import importlib.util
 import io
 import os
 import subprocess
@@ -33,8 +34,11 @@ _PROGRAM = (
 
 def read_fbx(path: str, take: str | None, fps: float | None) -> Bvh:
     """One figure of one take, at the file's own frame rate."""
-    if sys.version_info < (3, 9):
-        raise FileError(f"{path} is FBX, which needs Python 3.9 or later. Or export it as BVH.")
+    if importlib.util.find_spec("ufbx") is None:
+        raise FileError(
+            f"{path} is FBX, which needs Python 3.9 or later and `pip install ufbx`. Or export it "
+            "as BVH."
+        )
     package_folder = Path(__file__).parents[3]
     command = [sys.executable, "-c", _PROGRAM, str(package_folder), path]
     command += [] if take is None else [take]
