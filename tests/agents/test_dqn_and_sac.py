@@ -57,10 +57,16 @@ def test_dqn_solves_the_classics_on_its_defaults(env, solved):
 
 
 def test_sac_learns_and_tunes_its_temperature_towards_the_target_entropy():
-    config = th.SACConfig([32, 32], warmup_steps=200, batch_size=32, learning_rate=5e-3)
-    with th.SAC(toys.Drift, config) as agent:
+    class NoClock(toys.Drift):  # or a timeout's value would be that of a time that is never learned
+        def observe(self):
+            return np.array([self.x, 0], np.float32)
+
+    # Staying costs about 0.1 a step, for ever. With a gamma of 0.99 it would be best to stray.
+    config = th.SACConfig([32, 32], warmup_steps=200, batch_size=32, learning_rate=5e-3, gamma=0.9)
+    with th.SAC(NoClock, config) as agent:
         metrics = agent.learn(800).train()
         assert agent.evaluate(30).mean_return > -2  # standing still earns about -6
+        assert agent.value([0, 0]) == pytest.approx(-0.1 / (1 - 0.9), abs=0.4)
     assert metrics["entropy"] == pytest.approx(-1, abs=0.5)
 
 
