@@ -241,7 +241,9 @@ def resolve(
         config = config.replace(warmup_steps=10_000)  # for the critic to catch up
     config = config.replace(**settings)
 
-    trainable = [LookaheadInterface.name] + [NativeInterface.name] * (len(skills) == 1)
+    trainable = [LookaheadInterface.name]
+    if len(skills) == 1:
+        trainable.append(NativeInterface.name)
     if config.task.interface not in trainable:
         raise ConfigError(
             f"To train on {len(skills)} clip(s), interface must be {' or '.join(trainable)}, not "
