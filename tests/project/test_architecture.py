@@ -106,6 +106,18 @@ def test_a_library_is_imported_in_one_place(library, homes):
     assert [module for module in users if not module.startswith(homes)] == []
 
 
+def test_a_command_loads_tensorflow_without_keras_which_can_still_be_used():
+    program = """
+import gc, sys
+from tfharness.toolkit import load_tensorflow
+load_tensorflow()
+assert gc.isenabled() and "keras" not in sys.modules
+import tensorflow as tf
+assert tf.keras.optimizers.Adam
+"""
+    assert python("-c", program)[0] == 0
+
+
 def test_help_imports_and_the_simulator_need_no_tensorflow_and_set_no_variable():
     program = """
 import os, sys
