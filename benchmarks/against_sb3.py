@@ -46,7 +46,9 @@ def ours(case: str, env: str) -> Callable[[int], Any]:
         return th.SAC(env, th.SACConfig(batch_size=256, warmup_steps=100, tau=0.005)).learn
     if case == "dqn":
         plain = th.DQNConfig([64, 64], dueling=False, double_q=False, priority_exponent=0)
-        return th.DQN(env, plain.replace(n_steps=1, batch_size=32, warmup_steps=100)).learn
+        plain = plain.replace(n_steps=1, batch_size=32, warmup_steps=100)
+        epsilon = th.Schedule.linear(1, 0.05, sum(CASES[case][1:]) // 10)
+        return th.DQN(env, plain, exploration=th.EpsilonGreedy(epsilon)).learn
     if case == "ppo-lstm":
         ppo = ppo.replace(rollout_steps=128, minibatch_size=128, lstm_size=256)
     if case == "ppo-cnn":  # both have the same CNN, shared by actor and critic, then linear heads

@@ -43,8 +43,10 @@ class Schedule:
 
     def __call__(self, step: float) -> float:
         """Returns the value at `step`."""
-        steps, values = zip(*self.points)
-        return float(np.interp(step, steps, values))
+        for (start, first), (end, last) in zip(self.points, self.points[1:]):
+            if step < end:
+                return float(first + (last - first) / (end - start) * max(step - start, 0))
+        return self.points[-1][1]
 
 
 Scheduled = Union[float, Schedule]

@@ -200,6 +200,8 @@ class Space:
                 f"{name} has shape {array.shape}, but its space has shape {batch + self.shape}. "
                 "Reshape it, or correct the space."
             )
+        if array.dtype == self.dtype and not self.discrete:
+            return array.copy()
         rounds = array.dtype.kind == "f" and self.dtype.kind != "f"
         if rounds and not (np.isfinite(array) & (array == np.round(array))).all():
             raise SpaceError(f"{name} holds {value!r}, but its space holds whole numbers.")

@@ -14,6 +14,7 @@ from tfharness.graph.distributions import masked
 from tfharness.graph.optimizers import Adam, TargetNetworks
 from tfharness.policies.greedy import GreedyPolicy
 from tfharness.policies.network import HeadedNetwork
+from tfharness.rollout.batch import Batch
 from tfharness.rollout.exploration import EpsilonGreedy, Exploration
 from tfharness.rollout.priorities import Priorities
 from tfharness.rollout.replay import NEXT_MASK, Sequences
@@ -123,8 +124,12 @@ class DQN(OffPolicyAgent):
         config = self.config
         importance = value_at(config.importance_exponent, self.steps)
         starts, weights = self._priorities.sample(config.batch_size, rng, importance)
-        length = config.max_seq_len if config.lstm_size else config.n_steps
-        rows, values = self._n_step_values(self.replay.sequences(starts, length))
+        if config.lstm_size or config.n_steps > 1:
+            length = config.max_seq_len if config.lstm_size else config.n_steps
+            rows, values = self._n_step_values(self.replay.sequences(starts, length))
+        else:
+            steps = self.replay[starts]
+            rows, values = np.arange(len(starts)), self._values(steps, steps, steps.reward, 1)
         values.update(
             weight=weights[rows], learning_rate=value_at(config.learning_rate, self.steps)
         )
@@ -137,22 +142,14 @@ class DQN(OffPolicyAgent):
 
         An LSTM learns from every step of a sequence, and an MLP from the first.
         """
-        policy, config, (steps, seq_lens, state) = self.policy, self.config, sequences
+        config, (steps, seq_lens, state) = self.config, sequences
         time = np.arange(steps.reward.shape[1] if config.lstm_size else 1)
         rows, first = np.nonzero(time < seq_lens[:, None])
         last = np.minimum(first + config.n_steps, seq_lens[rows]) - 1
         ahead = np.arange(steps.reward.shape[1]) - first[:, None]
         discounts = config.gamma ** np.abs(ahead) * ((ahead >= 0) & (ahead < config.n_steps))
-        reached = nest.take(steps.next_obs, (rows, last))
-        given = steps.extras[NEXT_MASK][rows, last] if NEXT_MASK in steps.extras else None
-        values = {
-            **self.obs.values(nest.take(steps.obs, (rows, first))),
-            "action": policy.codec.encode(nest.take(steps.action, (rows, first)))[1][:, 0],
-            "reward": (steps.reward[rows] * discounts).sum(axis=1),
-            # A timeout isn't an end, so only termination cuts off the future.
-            "discount": config.gamma ** (last - first + 1) * ~steps.terminated[rows, last],
-            "next_mask": policy.masks.combine(reached, given, len(rows)),
-        }
+        rewards = (steps.reward[rows] * discounts).sum(axis=1)
+        values = self._values(steps[rows, first], steps[rows, last], rewards, last - first + 1)
         if config.lstm_size:
             # The memory needs every observation on the way to those that are reached.
             whole = nest.map_leaves(
@@ -161,7 +158,23 @@ class DQN(OffPolicyAgent):
             reached = nest.take(whole, np.arange(len(time) + 1) <= seq_lens[:, None])
             offsets = np.cumsum(seq_lens + 1) - seq_lens
             values.update(state=state, seq_lens=seq_lens, reached=offsets[rows] + last)
-        return rows, {**values, **self.next_obs.values(reached)}
+            values.update(self.next_obs.values(reached))
+        return rows, values
+
+    def _values(
+        self, first: Batch, last: Batch, rewards: np.ndarray, count: np.ndarray | int
+    ) -> dict[str, Any]:
+        """Returns what to feed for runs of `count` steps, from `first` to `last`."""
+        policy = self.policy
+        return {
+            **self.obs.values(first.obs),
+            **self.next_obs.values(last.next_obs),
+            "action": policy.codec.encode(first.action)[1][:, 0],
+            "reward": rewards,
+            # A timeout isn't an end, so only termination cuts off the future.
+            "discount": self.config.gamma**count * ~last.terminated,
+            "next_mask": policy.masks.combine(last.next_obs, last.extras.get(NEXT_MASK), len(last)),
+        }
 
     def _q_values(
         self, network: HeadedNetwork, features: Tensor, more_steps: int, training: bool = False

@@ -344,8 +344,10 @@ class Learner(abc.ABC):
         self.episodes += self._episode_log.add_step(result)
 
     def _require_finite(self, values: Mapping[str, Value], where: str) -> None:
+        if all(map(nest.is_finite, values.values())):
+            return
         for name, value in nest.named_leaves(dict(values), ""):
-            if not np.isfinite(value).all():
+            if not nest.is_finite(value):
                 raise NonFiniteError(
                     f"NaN or infinity in {where} ({name}) by step {self.steps:,}. Check the "
                     "environment, or lower the learning rate. No checkpoint was overwritten."

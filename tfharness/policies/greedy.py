@@ -16,6 +16,7 @@ from tfharness.policies.trainable import TrainablePolicy
 from tfharness.rollout.actions import ActionCodec
 from tfharness.rollout.policy import State, Step
 from tfharness.spaces import Value
+from tfharness.system import nest
 
 
 class GreedyPolicy(TrainablePolicy):
@@ -89,7 +90,7 @@ class GreedyPolicy(TrainablePolicy):
         """Acts on encoded rows, with no noise. `extras` has the `q_values`."""
         memory = {"state": state} if self.state_size else {}
         values, *states = self._forward(obs=obs, **memory, **image_feeds(images))
-        scores = np.where(mask, values, -np.inf) if mask is not None and mask.size else values
+        scores = values if mask is None or nest.all_true(mask) else np.where(mask, values, -np.inf)
         action = self.codec.decode(values[:, :0], scores.argmax(axis=1)[:, None])
         return Step(action, states[0] if states else state, {"q_values": values})
 

@@ -18,6 +18,7 @@ class EpisodeLog:
 
     def __init__(self, num_envs: int) -> None:
         self._running = np.zeros((num_envs, 2))  # each episode's return and length so far
+        self._returns, self._lengths = self._running.T
         self._recent: collections.deque[np.ndarray] = collections.deque(maxlen=_RECENT_EPISODES)
         self._recent_info: collections.deque[dict[str, float]] = collections.deque(
             maxlen=_RECENT_EPISODES
@@ -25,12 +26,13 @@ class EpisodeLog:
 
     def add_step(self, result: StepResult) -> int:
         """Records one step of every environment, and returns how many episodes it ended."""
-        self._running[:, 0] += result.raw_reward
-        self._running[:, 1] += 1
+        self._returns += result.raw_reward
+        self._lengths += 1
         for row, numbers in result.episode_info.items():
             self._recent.append(self._running[row].copy())
             self._recent_info.append(numbers)
-        self.forget(result.ended)
+        if np.count_nonzero(result.ended):
+            self.forget(result.ended)
         return len(result.episode_info)
 
     def forget(self, restarted: np.ndarray) -> None:

@@ -193,9 +193,10 @@ class Chain(Exploration):
 
     def __call__(self, ctx: ExplorationContext) -> Value:
         """Returns the last part's action."""
+        action = ctx.action
         for part in self.parts:
-            ctx = dataclasses.replace(ctx, action=part(ctx))
-        return ctx.action
+            action = part(ctx if action is ctx.action else dataclasses.replace(ctx, action=action))
+        return action
 
     def reset(self) -> None:
         """Resets every part."""

@@ -31,12 +31,10 @@ def flat_mask(mask: Value, space: Space) -> np.ndarray:
 
 def stack_masks(masks: Sequence[Value] | np.ndarray | None) -> np.ndarray | None:
     """Returns each environment's flat mask as a row, or None if none has one. None allows all."""
-    if masks is None:
+    if masks is None or all(mask is None for mask in masks):
         return None
     rows = [None if mask is None else np.ravel(mask) > 0 for mask in masks]
     widths = {len(row) for row in rows if row is not None}
-    if not widths:
-        return None
     if 0 in widths:
         return np.tile(MISSING_AT_RESET, (len(rows), 1))
     if len(widths) > 1:
@@ -60,6 +58,7 @@ class ActionMasks:
         self._starts = np.cumsum([0, *self._codec.counts])[:-1]
         self.width = sum(self._codec.counts) if enabled else 0
         self.columns = _own_order(action_space)[: self.width]
+        self._network_columns = np.argsort(self.columns)
         parts = observation_space.parts
         self.in_observation = bool(self.width) and isinstance(parts, dict) and MASK_KEY in parts
         if self.in_observation:
@@ -87,11 +86,11 @@ class ActionMasks:
 
     def in_own_order(self, values: np.ndarray) -> np.ndarray:
         """Returns a mask, or anything as wide, from a network's order in a user's."""
-        return values[..., np.argsort(self.columns)] if self.width else values
+        return values.take(self._network_columns, -1) if self.width else values
 
     def require_legal_action(self, mask: np.ndarray, when: Callable[[int], str]) -> None:
         """Raises an `EnvError` if a row leaves a choice no value. `when(row)` says where."""
-        if mask.all():
+        if nest.all_true(mask):
             return
         stuck = np.argwhere(~np.logical_or.reduceat(mask, self._starts, axis=1))
         if len(stuck):
@@ -104,7 +103,7 @@ class ActionMasks:
 
     def make_legal(self, action: Value, mask: np.ndarray, rng: np.random.RandomState) -> Value:
         """Returns one action with each illegal choice drawn again, among the legal ones."""
-        if mask.all():
+        if nest.all_true(mask):
             return action
         space = self._codec.space
         continuous, choices = self._codec.encode(nest.take(action, None))

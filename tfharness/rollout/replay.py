@@ -120,30 +120,26 @@ class ReplayBuffer:
             SpaceError: An observation or the action doesn't fit its space.
         """
         observations, actions = self._spaces
-        transition = {
-            "obs": observations.conform(obs, "obs"),
-            "action": actions.conform(action, "action"),
-            "reward": float(reward),
-            "next_obs": observations.conform(next_obs, "next_obs"),
-            "terminated": bool(terminated),
-            "truncated": bool(truncated),
-        }
+        obs, next_obs = observations.conform(obs, "obs"), observations.conform(next_obs, "next_obs")
+        action, reward = actions.conform(action, "action"), float(reward)
+        terminated, truncated = bool(terminated), bool(truncated)
+        arrays, row = self._arrays, self._added % self.capacity
         extras = dict(extras or {})
         if next_mask is not None:
             extras[NEXT_MASK] = next_mask
-        for name in extras.keys() - self._arrays["extras"].keys():
-            self._make_room_for(name, np.asarray(extras[name]))
-        transition["extras"] = {
-            name: extras.get(name, name == NEXT_MASK) for name in self._arrays["extras"]
-        }
-        row = self._added % self.capacity
+        for name in extras:
+            if name not in arrays["extras"]:
+                self._make_room_for(name, np.asarray(extras[name]))
         if self._image_leaves:
-            self._link(row, self._images_in(transition["obs"]))
-            self._final_images[row] = self._images_in(transition["next_obs"])
-            transition["next_obs"] = self._with_images(transition["next_obs"], itertools.repeat(0))
-        nest.map_leaves(
-            lambda array, value: array.__setitem__(row, value), self._arrays, transition
-        )
+            self._link(row, self._images_in(obs))
+            self._final_images[row] = self._images_in(next_obs)
+            next_obs = self._with_images(next_obs, itertools.repeat(0))
+        for name, value in (("obs", obs), ("action", action), ("next_obs", next_obs)):
+            nest.put(arrays[name], row, value)
+        arrays["reward"][row] = reward
+        arrays["terminated"][row], arrays["truncated"][row] = terminated, truncated
+        for name, array in arrays["extras"].items():
+            array[row] = extras.get(name, name == NEXT_MASK)
         self._added += 1
 
     def extend(self, batch: Batch) -> None:

@@ -29,19 +29,43 @@ def named_leaves(nest: Nest, name: str) -> Iterator[tuple[str, Any]]:
         yield name, nest
 
 
-def take(nest: Nest, index: object) -> Nest:
+def take(nest: Nest, index: Any) -> Nest:
     """Index every leaf."""
+    if type(nest) is np.ndarray:  # as it mostly is, several times in each step
+        return nest[index]
     return map_leaves(lambda leaf: leaf[index], nest)
+
+
+def put(nest: Nest, index: Any, values: Nest) -> None:
+    """Assign to every leaf at `index`."""
+    if type(nest) is np.ndarray:
+        nest[index] = values
+    else:
+        map_leaves(lambda leaf, value: leaf.__setitem__(index, value), nest, values)
 
 
 def stack(nests: Sequence[Nest]) -> Nest:
     """Join matching leaves along a new first axis."""
+    if not isinstance(nests[0], (dict, tuple)):
+        return np.array(nests)
     return map_leaves(lambda *leaves: np.array(leaves), *nests)
 
 
 def concatenate(nests: Sequence[Nest]) -> Nest:
     """Join matching leaves along their first axis."""
     return map_leaves(lambda *leaves: np.concatenate(leaves), *nests)
+
+
+def all_true(flags: np.ndarray) -> bool:
+    """`flags.all()`, which takes four times as long for a small array."""
+    return bool(np.count_nonzero(flags) == flags.size)
+
+
+def is_finite(nest: Nest) -> bool:
+    """Tell whether no leaf holds NaN or infinity."""
+    if isinstance(nest, (dict, tuple)):
+        return all(map(is_finite, nest.values() if isinstance(nest, dict) else nest))
+    return all_true(np.isfinite(nest))
 
 
 def equal(a: Nest, b: Nest) -> bool:

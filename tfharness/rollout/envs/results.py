@@ -46,6 +46,7 @@ class StepResult(NamedTuple):
         raw_reward: The same, before any wrapper normalized it.
         terminated: Whether the episode ended for good.
         truncated: Whether a time limit cut the episode short.
+        ended: Whether the next observation starts a new episode.
         idle: Whether the environment ignored its action, and spent the step on restarting.
             Such a step counts as terminated, and belongs to no episode.
         episode_info: For each environment whose episode ended, the numbers in its `info`.
@@ -58,6 +59,7 @@ class StepResult(NamedTuple):
     raw_reward: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
+    ended: np.ndarray
     idle: np.ndarray
     episode_info: dict[int, dict[str, float]]
     extras: Extras
@@ -70,7 +72,8 @@ class StepResult(NamedTuple):
         reward = np.array(reward)
         terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
         idle = np.array(info["restarting"]) if "restarting" in info else np.zeros(len(reward), bool)
-        finished = np.flatnonzero((terminated | truncated) & ~idle).tolist()
+        ended = terminated | truncated
+        finished = [row for row in ended.nonzero()[0].tolist() if not idle[row]]
         if finished:
             if "final_obs" not in info:
                 raise EnvError('A VectorEnv must give info["final_obs"] when an episode ends.')
@@ -78,14 +81,8 @@ class StepResult(NamedTuple):
         episode_info = {row: _episode_numbers(info, row) for row in finished}
         raw_reward = np.array(info.get("raw_reward", reward))
         extras = extras_in(info)
-        return cls(
-            observed, final, reward, raw_reward, terminated, truncated, idle, episode_info, extras
-        )
-
-    @property
-    def ended(self) -> np.ndarray:
-        """Whether the next observation starts a new episode."""
-        return self.terminated | self.truncated
+        flags = terminated, truncated, ended, idle
+        return cls(observed, final, reward, raw_reward, *flags, episode_info, extras)
 
 
 def extras_in(info: Mapping[str, Any]) -> Extras:
