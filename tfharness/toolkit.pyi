@@ -19,6 +19,7 @@ from .graph.compat import tf as tf
 from .graph.compat import v1 as v1
 from .graph.layers import Module as Module
 from .graph.products import few_rows as few_rows
+from .graph.products import with_gradient as with_gradient
 from .importers.reading.limits import LimitError as LimitError
 from .importers.reading.pickles import read_pickle as read_pickle
 from .policies.loading import restore_policy as restore_policy

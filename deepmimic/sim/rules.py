@@ -75,6 +75,8 @@ class Curriculum:
         repeat_chance: How often an episode that failed within 2 s is played again from its start.
             Hard starts would otherwise get few of the steps.
         repeat_spread: A repeated episode starts up to this many seconds earlier or later.
+        rewind_chance: How often an episode that failed is followed by one that starts 1 to 2.5 s
+            before the failure. The few hard moments of a long clip then get most of the steps.
         random_push: Every 2 s the root is shoved for 0.2 s, in a random direction, with up to this
             many newtons.
         steer_chance: The share of episodes that are steered to a random heading.
@@ -87,6 +89,7 @@ class Curriculum:
     first_frame_chance: float = 0.0
     repeat_chance: float = 0.0
     repeat_spread: float = 0.0
+    rewind_chance: float = 0.0
     random_push: float = 0.0
     steer_chance: float = 0.0
 
@@ -94,7 +97,8 @@ class Curriculum:
         for name in ("max_seconds", "max_root_angle", "max_height_error"):
             if getattr(self, name) != math.inf:
                 check_positive(name, getattr(self, name))
-        for name in ("min_reward", "first_frame_chance", "repeat_chance", "steer_chance"):
+        check_number("min_reward", self.min_reward, 0, 1)
+        for name in ("first_frame_chance", "repeat_chance", "rewind_chance", "steer_chance"):
             check_number(name, getattr(self, name), 0, 1)
         check_number("repeat_spread", self.repeat_spread, 0, EPISODE_SECONDS)
         check_number("random_push", self.random_push, 0, MAX_PUSH)
@@ -106,7 +110,7 @@ class Rules(Curriculum, TaskConfig):
 
     From `TaskConfig`: interface, engine, substeps, floor, sync_char_root_rot and steer_rate. From
     `Curriculum`: max_seconds, max_root_angle, max_height_error, min_reward, first_frame_chance,
-    repeat_chance, repeat_spread, random_push and steer_chance.
+    repeat_chance, repeat_spread, rewind_chance, random_push and steer_chance.
 
     Attributes:
         fall_contact_bodies: The links, by index or name, whose touching the floor is a fall. None

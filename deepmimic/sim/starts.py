@@ -13,6 +13,8 @@ from tfharness.system.seeding import derive_seed
 
 #: An episode that fails within this many seconds may be repeated.
 _EARLY_FAILURE = 2.0
+#: The fewest and the most seconds before a failure at which a rewound episode starts.
+_REWIND = 1.0, 2.5
 #: With several clips, how often a failure is followed by the same clip. Failed episodes are short,
 #: so the hard clips would otherwise get the fewest steps.
 _SAME_CLIP_CHANCE = 0.7
@@ -62,7 +64,9 @@ class Starts:
         failed = self.failures[index]
         duration = self._motions.durations[clip]
         share = uniform(seed, "start")
-        if failed - began < _EARLY_FAILURE and uniform(seed, "repeat") < rules.repeat_chance:
+        if not np.isnan(failed) and uniform(seed, "rewind") < rules.rewind_chance:
+            start = failed - np.interp(share, (0, 1), _REWIND)
+        elif failed - began < _EARLY_FAILURE and uniform(seed, "repeat") < rules.repeat_chance:
             start = began + rules.repeat_spread * (2 * share - 1)
         else:
             if np.isnan(failed) or uniform(seed, "same clip") >= _SAME_CLIP_CHANCE:

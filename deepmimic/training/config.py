@@ -37,6 +37,10 @@ class RehearsalConfig:
         rehearsal_batch: The imagined rollouts of one update of the actor.
         rehearsal_updates: The actor's updates for each real step. The world model's follow them.
         rehearsal_rate: The actor's learning rate at first. It falls as the run goes on.
+        rehearsal_model_rate: The world model's.
+        rehearsal_focus: The share of imagined rollouts that begin shortly before a real failure,
+            of those that don't begin where an episode did. A good actor has little to learn
+            elsewhere.
         rehearsal_units: The width of the world model's two layers.
         rehearsal_action_cost: The cost of the actions' squares. Without it the actor finds violent
             actions that work only in the model.
@@ -57,6 +61,8 @@ class RehearsalConfig:
     rehearsal_batch: int = 24
     rehearsal_updates: float = 0.05
     rehearsal_rate: float = 2e-3
+    rehearsal_model_rate: float = 2e-3
+    rehearsal_focus: float = 0.0
     rehearsal_units: int = 256
     rehearsal_action_cost: float = 0.01
     rehearsal_jerk_cost: float = 0.04
@@ -71,8 +77,9 @@ class RehearsalConfig:
         check_integer("rehearsal_batch", self.rehearsal_batch, 1, MAX_BATCH)
         check_positive("rehearsal_updates", self.rehearsal_updates, 10)
         check_integer("rehearsal_units", self.rehearsal_units, 1, MAX_LAYER_SIZE)
-        check_number("rehearsal_residual_scale", self.rehearsal_residual_scale, 0, 1)
-        for name in ("rate", "end_weight"):
+        for name in ("focus", "residual_scale"):
+            check_number(f"rehearsal_{name}", getattr(self, f"rehearsal_{name}"), 0, 1)
+        for name in ("rate", "model_rate", "end_weight"):
             check_positive(f"rehearsal_{name}", getattr(self, f"rehearsal_{name}"))
         for name in ("action_cost", "jerk_cost", "fall_cost", "obs_noise"):
             check_number(f"rehearsal_{name}", getattr(self, f"rehearsal_{name}"), 0)
@@ -208,16 +215,31 @@ def with_rehearsal(steps: int) -> TrainConfig:
     )
 
 
+#: The tracker nearly plays most clips. Faster rates would undo what it knows, and only the moments
+#: before its falls have much to teach. It needs few steps, so it is scored often and briefly.
+_FROM_THE_TRACKER = {
+    "rehearsal_rate": 5e-4,
+    "rehearsal_model_rate": 7e-4,
+    "rehearsal_focus": 0.5,
+    "rewind_chance": 0.7,
+    "eval_every": 3000,
+    "eval_episodes": 8,
+    "eval_patience": 3000,
+}
+
+
 class WarmStart(NamedTuple):
     """What the policy that a run starts from brings to its config.
 
     Attributes:
         settings: Those that the run takes over, such as the network's sizes.
         has_world_model: Whether a rehearsal can go on from it.
+        is_tracker: Whether it is the shipped tracker.
     """
 
     settings: Mapping[str, Any]
     has_world_model: bool
+    is_tracker: bool = False
 
 
 def resolve(
@@ -234,6 +256,8 @@ def resolve(
         "rehearsal_steps", 0 if is_fine_tuning else RehearsalConfig.rehearsal_steps
     )
     config = with_rehearsal(steps) if check_integer("rehearsal_steps", steps) else PPO_ALONE
+    if steps and start is not None and start.is_tracker:
+        config = config.replace(**_FROM_THE_TRACKER)
     config = config.replace(**_for_skills(skills, config))
     if start is not None:
         config = config.replace(**start.settings, normalizer_steps=0)
@@ -264,8 +288,8 @@ def _for_skills(skills: Sequence[Skill], preset: TrainConfig) -> dict[str, Any]:
     if first.stock:
         changes["steer_chance"] = CATALOGUE.get(first.name, {}).get("steer_chance", 0.0)
     if preset.rehearsal.rehearsal_steps:
-        every = preset.evaluation.eval_every * math.ceil(math.sqrt(len(skills)))
-        changes.update(eval_every=every, eval_patience=every)
+        for name in ("eval_every", "eval_patience"):
+            changes[name] = preset.settings[name] * math.ceil(math.sqrt(len(skills)))
     else:
         changes["std_factors"] = _noise_factors(first.clip.character)
     return changes

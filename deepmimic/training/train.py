@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 #: A run with no limit of its own never takes more steps than this.
 MAX_STEPS = 2_000_000
+#: This many are played sooner than workers would start.
+_FEW_EPISODES = 8
 
 
 def train(
@@ -126,9 +128,12 @@ def character_of_run(folder: PathLike) -> Character | None:
 
 
 def _score(agent: PPO, skills: Sequence[Skill], config: EvaluationConfig) -> dict[str, float]:
-    workers, seconds = min(agent.workers, usable_cores()), config.eval_seconds
-    with agent.environments_closed():  # Bullet takes 37 MB for each character
-        score = evaluate(
-            skills, agent.policy, config.eval_episodes, workers=workers, max_seconds=seconds
-        )
+    play = functools.partial(
+        evaluate, skills, agent.policy, config.eval_episodes, max_seconds=config.eval_seconds
+    )
+    if config.eval_episodes <= _FEW_EPISODES:
+        score = play()
+    else:
+        with agent.environments_closed():  # Bullet takes 37 MB for each character
+            score = play(workers=min(agent.workers, usable_cores()))
     return {name: value for name, value in dataclasses.asdict(score).items() if value is not None}

@@ -44,9 +44,10 @@ class Source:
         """A policy passes on its engine, and one of ours its architecture."""
         task = self.record.task
         settings = {**self._architecture, "engine": task.engine}
-        if self._path == policy_path(TRACKER):  # it would lose most of its skill with less to see
+        is_tracker = self._path == policy_path(TRACKER)
+        if is_tracker:  # it would lose most of its skill with less to see
             settings["interface"] = task.interface
-        return WarmStart(settings, self._world_model is not None)
+        return WarmStart(settings, self._world_model is not None, is_tracker)
 
     def fits(self, settings: Mapping[str, Any]) -> bool:
         """Whether a network with these changes to its settings can take its weights."""

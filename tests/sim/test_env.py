@@ -194,3 +194,12 @@ def test_only_the_start_of_a_failed_episode_is_repeated(options, low, high):
     moves = seconds_apart(starts[:-1], starts[1:], duration)
     assert low <= np.sum(np.abs(moves) <= 0.02) <= high
     assert moves.all()
+
+
+def test_a_rewound_episode_starts_shortly_before_the_last_one_failed():
+    walk = deepmimic.load_skill("walk").clip
+    clip = deepmimic.join_motions([(walk, 8)])
+    (starts, ends), duration = starts_and_ends(clip, rewind_chance=1.0)
+    leads = (ends[:-1] - starts[1:]) * duration
+    assert np.all((leads > 0.99) | (starts[1:] == 0)) and leads.max() < 2.51
+    assert np.sum(starts > 0) >= 3

@@ -118,6 +118,15 @@ def test_the_steps_that_follow_a_start_are_known_until_its_episode_or_the_memory
         assert times[: count + 1, start].tolist() == list(range(start, start + count + 1))
 
 
+@given(strategies.lists(strategies.sampled_from(["on", "on", "fall", "timeout"]), min_size=1))
+def test_each_step_knows_how_soon_its_own_episode_fails(outcomes):
+    column = np.array(outcomes)[:, None]
+    replay = Replay(None, None, column == "fall", column != "on", None, None, None)
+    for start, steps in enumerate(replay.steps_to_failure()[:, 0]):
+        ends = [(n, outcome) for n, outcome in enumerate(outcomes[start:]) if outcome != "on"]
+        assert steps == (ends[0][0] if ends and ends[0][1] == "fall" else -1)
+
+
 def test_the_real_actions_and_what_the_model_missed_give_the_real_steps():
     table, rng = table_for("walk"), np.random.RandomState(0)
     view = SimpleNamespace(
@@ -232,6 +241,14 @@ def test_fine_tuning_rehearses_only_when_asked():
     cases = ({}, None), ({}, bare), ({"rehearsal_steps": 7}, bare), ({}, WarmStart({}, True))
     steps = [resolve(RUN, *case).rehearsal.rehearsal_steps for case in cases]
     assert steps == [300_000, 0, 7, 300_000]
+
+
+def test_only_a_rehearsal_from_the_tracker_goes_gently_and_dwells_on_falls():
+    tracker = WarmStart({}, has_world_model=True, is_tracker=True)
+    usual, gentle = (resolve(RUN, {}, start) for start in (WarmStart({}, True), tracker))
+    assert gentle.rehearsal.rehearsal_rate < usual.rehearsal.rehearsal_rate
+    assert gentle.rehearsal.rehearsal_focus > usual.rehearsal.rehearsal_focus == 0
+    assert resolve(RUN, {"rehearsal_steps": 0}, tracker).curriculum.rewind_chance == 0
 
 
 def test_a_setting_wins_over_the_start_and_the_preset_and_a_checkpoint_holds_them_all(tmp_path):

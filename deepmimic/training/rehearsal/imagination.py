@@ -12,11 +12,13 @@ from deepmimic.training.rehearsal.optimizer import Soap
 from deepmimic.training.rehearsal.reference_table import ReferenceTable, error_weights
 from deepmimic.training.rehearsal.replay import Replay
 from deepmimic.training.rehearsal.world_model import RECENT_STEPS, StateView, WorldModel
-from tfharness.toolkit import StochasticPolicy, Tensor, few_rows, tf
+from tfharness.toolkit import StochasticPolicy, Tensor, few_rows, tf, with_gradient
 
 _ACTION_NOISE = 0.05
 #: The share of rollouts that begin where an episode did. Most falls follow a hard start.
 _FROM_EPISODE_START = 0.15
+#: A failure can be averted from this many steps before it. Later it is too late.
+_BEFORE_FAILURE = range(10, 51)
 #: At each step a rollout's gradient is clipped to this many times the mean of all rollouts'.
 _GRADIENT_OUTLIER = 1.5
 #: It is also clipped to this size. A state that the model never saw may multiply it at every step.
@@ -79,9 +81,7 @@ class ActorUpdate:
         table, config, view = self._table, self._config, self._view
         horizon, batch = config.rehearsal_horizon, config.rehearsal_batch
         offsets = table.interface.step_seconds * np.arange(horizon)
-        recent = np.argwhere(np.ones_like(replay.ended))[-RECENT_STEPS:]
-        episode_starts = np.argwhere(np.insert(replay.ended[:-1], 0, True, axis=0))
-        from_start = round(_FROM_EPISODE_START * batch)
+        sources = self._sources(replay)
         # Drawing noise would take as long as all the rest, so each batch deals from one pool.
         pool = horizon * batch, replay.action.shape[-1] + view.size
         noise = rng.standard_normal(pool).astype(np.float32)
@@ -92,10 +92,7 @@ class ActorUpdate:
         )
         for _ in range(count):
             dealt = rng.permutation(horizon * batch).reshape(horizon, batch)
-            picks = [
-                recent[rng.randint(len(recent), size=batch - from_start)],
-                episode_starts[rng.randint(len(episode_starts), size=from_start)],
-            ]
+            picks = [steps[rng.randint(len(steps), size=size)] for steps, size in sources if size]
             starts, envs = np.concatenate(picks).T
             before = replay.moments(starts, envs, offsets)
             times, known = replay.following(starts, envs, horizon)
@@ -111,6 +108,17 @@ class ActorUpdate:
                 "action_noise": action_noise[dealt],
                 "loss_weights": table.loss_weights(before, config.rehearsal_end_weight),
             }
+
+    def _sources(self, replay: Replay) -> list[tuple[np.ndarray, int]]:
+        """Each kind of real step, as times and environments, and how many rollouts start there."""
+        batch = self._config.rehearsal_batch
+        recent = np.argwhere(np.ones_like(replay.ended))[-RECENT_STEPS:]
+        at_risk = recent[np.isin(replay.steps_to_failure()[tuple(recent.T)], _BEFORE_FAILURE)]
+        episode_starts = np.argwhere(np.insert(replay.ended[:-1], 0, True, axis=0))
+        from_start = round(_FROM_EPISODE_START * batch)
+        focused = round(self._config.rehearsal_focus * (batch - from_start)) if len(at_risk) else 0
+        rest = batch - from_start - focused
+        return [(at_risk, focused), (recent, rest), (episode_starts, from_start)]
 
     def _placeholders(self) -> dict[str, Tensor]:
         view, batch = self._view, self._config.rehearsal_batch
@@ -190,9 +198,9 @@ def _reward(errors: Tensor) -> Tensor:
 def _clip_values_and_gradients(state: Tensor, limit: float) -> Tensor:
     """Unclipped, the gradient of one rollout that falls would drown all the others."""
 
-    def clipped(gradient: Tensor) -> Tensor:
+    def clipped(gradient: Tensor) -> list[Tensor]:
         sizes = tf.sqrt(tf.reduce_sum(tf.square(gradient), axis=1, keepdims=True)) + 1e-12
         most = tf.minimum(_GRADIENT_OUTLIER * tf.reduce_mean(sizes), _MAX_GRADIENT)
-        return gradient * tf.minimum(1.0, most / sizes)
+        return [gradient * tf.minimum(1.0, most / sizes)]
 
-    return tf.custom_gradient(lambda x: (tf.clip_by_value(x, -limit, limit), clipped))(state)
+    return with_gradient([tf.clip_by_value(state, -limit, limit)], [state], clipped)[0]

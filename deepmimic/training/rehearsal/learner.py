@@ -19,7 +19,6 @@ from tfharness.toolkit import StochasticPolicy
 
 #: For each update of the actor the model has this many, with this many times its batch.
 _MODEL_UPDATES, _MODEL_BATCHES = 1.6, 4
-_MODEL_RATE = 2e-3
 #: A new model's first fit is this many times as long as a later one.
 _FIRST_FIT_LENGTH = 4
 #: After this many updates the learning rates fall as their root, so a run can stop at any time.
@@ -103,7 +102,7 @@ class Learner:
     ) -> float:
         update = self._model_update
         batches = update.batches(replay, math.ceil(actor_updates * _MODEL_UPDATES), rng)
-        return update.optimizer.descend(batches, _MODEL_RATE * decay)
+        return update.optimizer.descend(batches, self._config.rehearsal_model_rate * decay)
 
     def _update_target(self) -> Weights:
         averages = self._model_update.optimizer.averages()

@@ -17,7 +17,7 @@ from deepmimic.sim.interfaces.base import side_by_side
 
 _ROWS_PER_SECOND = 960
 #: The rows of all clips together. Long or many clips get fewer a second, but never too few.
-_USUAL_ROWS = 20_000
+_USUAL_ROWS = 3000
 _FEWEST_ROWS_PER_SECOND = 60
 _ROWS_AT_ONCE = 1024
 #: A link that mustn't touch the floor is out of danger this many metres above it.

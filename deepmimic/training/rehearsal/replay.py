@@ -69,6 +69,12 @@ class Replay:
         ends = np.cumsum(np.insert(self.ended[:-1], 0, False, axis=0), axis=0)
         return np.argwhere(ends[WINDOW - 1 : -1] == ends[:-WINDOW])
 
+    def steps_to_failure(self) -> np.ndarray:
+        """How many steps after each one its episode was terminated, or -1 if it hasn't been."""
+        times = np.arange(len(self.ended))[:, None]
+        ends = np.minimum.accumulate(np.where(self.ended, times, times[-1])[::-1])[::-1]
+        return np.where(np.take_along_axis(self.terminated, ends, 0), ends - times, -1)
+
     def following(
         self, starts: np.ndarray, envs: np.ndarray, steps: int
     ) -> tuple[np.ndarray, np.ndarray]:
