@@ -158,3 +158,14 @@ def test_a_run_keeps_its_bounce(convert):
     clip = convert(figure.text()).clip
     rise = clip.root_positions[:, 1] - SCALE * figure.positions[:, 1]
     assert np.ptp(rise) < 0.005 and review(clip) == []
+
+
+@pytest.mark.parametrize("frames", [1, 2, 5])
+def test_first_frames_that_stand_far_from_the_motion_are_dropped(convert, frames):
+    figure = walker.walk(2)
+    figure.positions[:frames] += (-200, 0, 100)
+    clip = convert(figure.text()).clip
+    assert len(clip) == len(figure.positions) - frames
+    np.testing.assert_allclose(
+        clip.root_positions[-1, [0, 2]], (96.7 * clip.duration / 100, 0), atol=0.02
+    )

@@ -16,6 +16,8 @@ _LONGEST_SECONDS = 0.6
 _USUAL_SECONDS = 3.0
 _LEAST_CHANGE = np.radians(20)
 _LEAST_SPEED = np.radians(90)
+#: Nobody's hips move this many of their legs' lengths in a second.
+_FASTEST_LEGS_A_SECOND = 15
 _STRAIGHT = np.cos(np.radians(20))
 _ARMS_OUT = np.cos(np.radians(25))
 
@@ -24,6 +26,20 @@ def lead_in_frames(bvh: Bvh, joints: Mapping[str, int]) -> int:
     """How many frames at the start are no part of the motion."""
     frames = min(int((_LONGEST_SECONDS + _USUAL_SECONDS) / bvh.frame_time) + 12, 4000)
     start = Capture.of(bvh, joints, bvh.values[:frames])
+    return max(_turning_frames(start, bvh.frame_time), _frames_elsewhere(start, bvh.frame_time))
+
+
+def _frames_elsewhere(start: Capture, frame_time: float) -> int:
+    """A calibration pose often stands at the origin, and the hips jump from it to the motion."""
+    steps = np.linalg.norm(np.diff(start.middle("hip"), axis=0), axis=1)
+    early = min(int(_LONGEST_SECONDS / frame_time), len(steps) // 2)
+    fastest = _FASTEST_LEGS_A_SECOND * start.leg_length() * frame_time
+    jumps = steps[:early] > max(fastest, 4 * steps[early:].max(initial=0))
+    return int(np.flatnonzero(jumps).max(initial=-1)) + 1
+
+
+def _turning_frames(start: Capture, frame_time: float) -> int:
+    """Those whose joints turn out of a calibration pose, at once or by degrees."""
     steps = {
         name: quat.angle_between(turns[:-1], turns[1:]) for name, turns in start.rotations.items()
     }
@@ -34,12 +50,12 @@ def lead_in_frames(bvh: Bvh, joints: Mapping[str, int]) -> int:
     if not _is_calibration_pose(start):
         return int(jumps_out)
 
-    early = min(int(_LONGEST_SECONDS / bvh.frame_time), len(largest) // 2)
+    early = min(int(_LONGEST_SECONDS / frame_time), len(largest) // 2)
     fast = np.zeros(early + 1, bool)
     for name, angles in steps.items():
         twin = name.replace("left", "right") if "left" in name else name.replace("right", "left")
         usual = max(angles[early:].max(), steps[twin][early:].max())
-        fast[:-1] |= angles[:early] > max(2 * usual, _LEAST_SPEED * bvh.frame_time)
+        fast[:-1] |= angles[:early] > max(2 * usual, _LEAST_SPEED * frame_time)
     first = int(fast.argmax())
     end = first + int(fast[first:].argmin())
     eases_out = largest[first:end].sum() > _LEAST_CHANGE > largest[:first].sum()
