@@ -13,7 +13,7 @@ from deepmimic.geometry import quaternion as quat
 from tfharness import Policy
 
 SEQUENCES, HEADINGS, SECONDS = 100, 6, 20
-SHOVES = [(100, 0), (-100, 0), (0, 100), (0, -100)]
+SHOVES = [(100 * np.cos(angle), 100 * np.sin(angle)) for angle in np.arange(8) * np.pi / 4]
 
 
 def environments(skills: Any, count: int, policy: Policy, **options: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from deepmimic.sim.reward import WEIGHT_AND_SCALE
 from deepmimic.training.config import RehearsalConfig
-from deepmimic.training.rehearsal.optimizer import Soap
+from deepmimic.training.rehearsal.optimizer import Soap, actor_variables
 from deepmimic.training.rehearsal.reference_table import ReferenceTable, error_weights
 from deepmimic.training.rehearsal.replay import Replay
 from deepmimic.training.rehearsal.world_model import RECENT_STEPS, StateView, WorldModel
@@ -66,11 +66,7 @@ class ActorUpdate:
         weights = tf.stop_gradient(alive) * feeds["loss_weights"]
         reward = tf.reduce_sum(_reward(imagined.errors) * weights)
         mean_reward = reward / tf.maximum(tf.reduce_sum(weights), 1.0)
-        trained = {
-            name: variable
-            for name, variable in policy.scope.variables.items()
-            if any(variable is ours for ours in policy.actor_network.trainable)
-        }
+        trained = actor_variables(policy)
         loss = self._loss(imagined, weights)
         self.optimizer = Soap(policy.scope, "actor_optimizer", trained, loss, feeds, mean_reward)
 

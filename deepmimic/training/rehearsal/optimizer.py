@@ -7,7 +7,7 @@ from typing import Any, Iterable, Mapping, Sequence
 import numpy as np
 
 from tfharness import GraphScope
-from tfharness.toolkit import Tensor, tf, v1
+from tfharness.toolkit import StochasticPolicy, Tensor, tf, v1
 
 _MOMENTUM = 0.9
 _VARIANCE_DECAY = 0.99
@@ -86,6 +86,15 @@ class Soap:
         """The moving average of each variable, under its name. They are steadier than it is."""
         values = self._scope.get_weights(self._averages.values())
         return {key: values[slot] for key, slot in self._averages.items()}
+
+
+def actor_variables(policy: StochasticPolicy) -> dict[str, Tensor]:
+    """The variables of a policy's actor, by name, as `Soap` takes them."""
+    return {
+        name: variable
+        for name, variable in policy.scope.variables.items()
+        if any(variable is ours for ours in policy.actor_network.trainable)
+    }
 
 
 class _Slots:
