@@ -101,8 +101,7 @@ def test_a_wrong_choice_of_joints_is_noticed(convert):
     assert "another bend between LeftUpLeg and LeftLeg02" in " ".join(review(skipped.clip))
 
 
-@pytest.mark.parametrize(("fps", "frames"), [(30, 1), (30, 3), (30, 8), (120, 20)])
-def test_frames_that_ease_out_of_a_t_pose_are_dropped(convert, fps, frames):
+def walk_out_of_a_t_pose(fps, frames):
     figure = walker.walk(2, fps=fps)
     share = np.minimum(np.arange(len(figure.positions)) / frames, 1)[:, None]
     t_pose = {"Hips": (0, 1.7, 0), "LeftArm": (0, 0, np.pi / 2), "RightArm": (0, 0, -np.pi / 2)}
@@ -111,12 +110,25 @@ def test_frames_that_ease_out_of_a_t_pose_are_dropped(convert, fps, frames):
             start = np.array(t_pose.get(bone.name, (0, 0, 0)))
             eased = start + share * (bone.rotations.as_rotvec() - start)
             bone.rotations = bone.rotations.from_rotvec(eased)
-    clip = convert(figure.text()).clip
+    return figure
+
+
+@pytest.mark.parametrize(("fps", "frames"), [(30, 1), (30, 3), (30, 8), (120, 20)])
+def test_frames_that_ease_out_of_a_t_pose_are_dropped(convert, fps, frames):
+    clip = convert(walk_out_of_a_t_pose(fps, frames).text()).clip
     assert len(clip) == 2 * fps + 1 - frames
     assert ["calibration" in warning for warning in review(clip)] == [True]
     np.testing.assert_allclose(
         clip.root_positions[-1, [0, 2]], (96.7 * clip.duration / 100, 0), atol=0.02
     )
+
+
+def test_a_glitch_further_on_does_not_hide_those_frames(convert):
+    figure = walk_out_of_a_t_pose(120, 5)
+    turns = figure.root.rotations.as_rotvec()
+    turns[150, 1] += 1.2
+    figure.root.rotations = figure.root.rotations.from_rotvec(turns)
+    assert len(convert(figure.text()).clip) == 241 - 5
 
 
 @pytest.mark.parametrize(("frames", "link"), [(slice(40, None), 0), (slice(90, None), 6), ([7], 4)])

@@ -16,6 +16,8 @@ _LONGEST_SECONDS = 0.6
 _USUAL_SECONDS = 3.0
 _LEAST_CHANGE = np.radians(20)
 _LEAST_SPEED = np.radians(90)
+#: A turn of this much in a second is always fast, even if a glitch further on is faster.
+_FASTEST_TURN = np.radians(1200)
 #: Nobody's hips move this many of their legs' lengths in a second.
 _FASTEST_LEGS_A_SECOND = 15
 _STRAIGHT = np.cos(np.radians(20))
@@ -55,7 +57,8 @@ def _turning_frames(start: Capture, frame_time: float) -> int:
     for name, angles in steps.items():
         twin = name.replace("left", "right") if "left" in name else name.replace("right", "left")
         usual = max(angles[early:].max(), steps[twin][early:].max())
-        fast[:-1] |= angles[:early] > max(2 * usual, _LEAST_SPEED * frame_time)
+        limit = np.clip(2 * usual, _LEAST_SPEED * frame_time, _FASTEST_TURN * frame_time)
+        fast[:-1] |= angles[:early] > limit
     first = int(fast.argmax())
     end = first + int(fast[first:].argmin())
     eases_out = largest[first:end].sum() > _LEAST_CHANGE > largest[:first].sum()
