@@ -115,7 +115,7 @@ class Coach:
 
 
 def teach_catching(
-    policy: StochasticPolicy, skills: Sequence[Skill], rules: Mapping[str, Any], rounds: int = 30
+    policy: StochasticPolicy, skills: Sequence[Skill], rules: Mapping[str, Any], rounds: int = 60
 ) -> None:
     """Fit a policy to its own coached actions, on episodes of `skills` that `rules` shove.
 

@@ -3,10 +3,13 @@
 import shlex
 
 import numpy as np
+import pytest
 
 import deepmimic
+from deepmimic.episodes import play
 from deepmimic.record import Record
 from deepmimic.skills.catalogue import TRACKER, policy_path
+from deepmimic.training.catching import Coach, teach_catching, treading
 from tests.motion.rigs import rig_text
 from tests.support import BRIEF_EVALUATION
 
@@ -52,3 +55,35 @@ def test_it_steers_left_and_right(command):
     result = command("deepmimic", *words).json
     assert (result["episodes"], result["fall_time"]) == (1, None)
     assert result["distance"] < 0.9 * 12
+
+
+def falls_when_shoved(policy, make_actor):
+    """Whether it falls within 3.5 s of a shove of 100 N, from each of eight sides."""
+    rules = {**deepmimic.rules_for(policy), "autoreset": False}
+    with deepmimic.DeepMimicVectorEnv(treading(), 8, **rules) as envs:
+        fell = np.zeros(8, bool)
+        for number, step in enumerate(play(envs, make_actor(envs.task), options={"phase": 0})):
+            fell |= step.playing & step.fell
+            for index, angle in enumerate(np.arange(8) * np.pi / 4 if number == 15 else ()):
+                envs.task.pushes.shove(index, 100 * np.array([np.cos(angle), 0, np.sin(angle)]))
+    return fell.tolist()
+
+
+def test_it_catches_a_shove_from_any_side_with_its_coach_and_alone():
+    def coached(task):
+        coach = Coach(tracker, task)
+        return lambda obs, reward: coach(obs)
+
+    with deepmimic.load_policy("walk", TRACKER) as tracker:
+        assert falls_when_shoved(tracker, coached) == [False] * 8
+        assert falls_when_shoved(tracker, lambda task: tracker.actor()) == [False] * 8
+
+
+@pytest.mark.long
+def test_coaching_keeps_what_the_tracker_does_on_other_clips():
+    skills = [deepmimic.load_skill(clip) for clip in ("walk", treading())]
+    with deepmimic.load_policy("walk", TRACKER) as tracker:
+        before = tracker.get_weights()["actor/head/kernel"]
+        teach_catching(tracker, skills, {**deepmimic.rules_for(tracker), "random_push": 150}, 1)
+        assert not np.array_equal(tracker.get_weights()["actor/head/kernel"], before)
+        assert deepmimic.evaluate("walk", tracker, 1, max_seconds=5).whole_clip
