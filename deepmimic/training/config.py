@@ -215,16 +215,24 @@ def with_rehearsal(steps: int) -> TrainConfig:
     )
 
 
-#: The tracker nearly plays most clips. Faster rates would undo what it knows, and only the moments
-#: before its falls have much to teach. It needs few steps, so it is scored often and briefly.
+#: What a rehearsal changes if it starts from the tracker, which nearly plays most clips.
 _FROM_THE_TRACKER = {
+    # Faster rates would undo what it knows.
     "rehearsal_rate": 5e-4,
     "rehearsal_model_rate": 7e-4,
+    # It lacks real steps more than updates, and in MuJoCo they are cheap.
+    "rehearsal_steps": 1_200_000,
+    "rehearsal_updates": 0.0125,
+    "num_envs": 40,
+    # Only the moments before a fall have much to teach, so a stumble is played out.
     "rehearsal_focus": 0.5,
     "rewind_chance": 0.7,
-    "eval_every": 3000,
+    "min_reward": 0.05,
+    "max_root_angle": 2.5,
+    # It is soon done, so it is scored often and briefly.
+    "eval_every": 5000,
     "eval_episodes": 8,
-    "eval_patience": 3000,
+    "eval_patience": 5000,
 }
 
 
@@ -252,12 +260,11 @@ def resolve(
     """
     # A young world model can spoil a good actor, so one that brings none gets PPO alone.
     is_fine_tuning = start is not None and not start.has_world_model
-    steps = settings.get(
-        "rehearsal_steps", 0 if is_fine_tuning else RehearsalConfig.rehearsal_steps
-    )
-    config = with_rehearsal(steps) if check_integer("rehearsal_steps", steps) else PPO_ALONE
-    if steps and start is not None and start.is_tracker:
-        config = config.replace(**_FROM_THE_TRACKER)
+    changes = _FROM_THE_TRACKER if start is not None and start.is_tracker else {}
+    usual_steps = changes.get("rehearsal_steps", RehearsalConfig.rehearsal_steps)
+    steps = settings.get("rehearsal_steps", 0 if is_fine_tuning else usual_steps)
+    rehearses = check_integer("rehearsal_steps", steps)
+    config = with_rehearsal(steps).replace(**changes) if rehearses else PPO_ALONE
     config = config.replace(**_for_skills(skills, config))
     if start is not None:
         config = config.replace(**start.settings, normalizer_steps=0)

@@ -248,6 +248,7 @@ def test_only_a_rehearsal_from_the_tracker_goes_gently_and_dwells_on_falls():
     usual, gentle = (resolve(RUN, {}, start) for start in (WarmStart({}, True), tracker))
     assert gentle.rehearsal.rehearsal_rate < usual.rehearsal.rehearsal_rate
     assert gentle.rehearsal.rehearsal_focus > usual.rehearsal.rehearsal_focus == 0
+    assert resolve(RUN, {"rehearsal_steps": 7}, tracker).rehearsal.rehearsal_steps == 7
     assert resolve(RUN, {"rehearsal_steps": 0}, tracker).curriculum.rewind_chance == 0
 
 
