@@ -8,6 +8,7 @@ import math
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from deepmimic.character.model import Character
+from deepmimic.geometry import quaternion as quat
 from deepmimic.sim.interfaces import LookaheadInterface, NativeInterface
 from deepmimic.sim.rules import EPISODE_SECONDS, Curriculum, TaskConfig
 from deepmimic.skills.catalogue import CATALOGUE, Skill
@@ -21,6 +22,8 @@ MAX_BATCH = 4096
 _LEAST_GAIN = 0.01
 #: Below this score episodes still fall, so it is noisy, and a run has this many times the patience.
 _GOOD_SCORE, _POOR_SCORE_PATIENCE = 0.88, 8
+#: A clip is upright if its root leans more than 80 degrees in under this share of its frames.
+_LEANING, _RARELY = math.cos(math.radians(80)), 0.01
 #: Noise in the arms and the trunk costs reward, and teaches PPO little about balance.
 _NOISE_BY_JOINT = {"chest": 0.4, "neck": 0.3, "shoulder": 0.35, "elbow": 0.35}
 
@@ -215,7 +218,8 @@ def with_rehearsal(steps: int) -> TrainConfig:
     )
 
 
-#: What a rehearsal changes if it starts from the tracker, which nearly plays most clips.
+#: What a rehearsal changes if it starts from the tracker, which nearly plays most upright clips.
+#: It never saw a flip or a roll, and learns those sooner with the usual preset.
 _FROM_THE_TRACKER = {
     # Faster rates would undo what it knows.
     "rehearsal_rate": 5e-4,
@@ -260,7 +264,8 @@ def resolve(
     """
     # A young world model can spoil a good actor, so one that brings none gets PPO alone.
     is_fine_tuning = start is not None and not start.has_world_model
-    changes = _FROM_THE_TRACKER if start is not None and start.is_tracker else {}
+    is_near = start is not None and start.is_tracker and all(map(_is_upright, skills))
+    changes = _FROM_THE_TRACKER if is_near else {}
     usual_steps = changes.get("rehearsal_steps", RehearsalConfig.rehearsal_steps)
     steps = settings.get("rehearsal_steps", 0 if is_fine_tuning else usual_steps)
     rehearses = check_integer("rehearsal_steps", steps)
@@ -282,6 +287,11 @@ def resolve(
         )
     physics = config.task.physics(skills)
     return config.replace(engine=physics.engine, floor=physics.floor)
+
+
+def _is_upright(skill: Skill) -> bool:
+    uprightness = quat.heights_of_axes(skill.clip.rotations[:, 0])[:, 1]
+    return bool((uprightness < _LEANING).mean() < _RARELY)
 
 
 def _for_skills(skills: Sequence[Skill], preset: TrainConfig) -> dict[str, Any]:

@@ -250,6 +250,8 @@ def test_only_a_rehearsal_from_the_tracker_goes_gently_and_dwells_on_falls():
     assert gentle.rehearsal.rehearsal_focus > usual.rehearsal.rehearsal_focus == 0
     assert resolve(RUN, {"rehearsal_steps": 7}, tracker).rehearsal.rehearsal_steps == 7
     assert resolve(RUN, {"rehearsal_steps": 0}, tracker).curriculum.rewind_chance == 0
+    for acrobatic in ("cartwheel", "roll", "crawl"):
+        assert resolve(load_skills(acrobatic), {}, tracker).rehearsal == usual.rehearsal
 
 
 def test_a_setting_wins_over_the_start_and_the_preset_and_a_checkpoint_holds_them_all(tmp_path):
